@@ -1,0 +1,1 @@
+"""The `headrace` command: one module a command, and the terminal views."""

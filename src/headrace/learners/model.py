@@ -1,0 +1,62 @@
+"""What every model is given, and what it must do."""
+
+from typing import Any, Literal, Protocol, Self, runtime_checkable
+
+from msgspec import Struct
+
+Task = Literal["classification", "regression"]
+Label = str | float
+Proba = dict[str, float]
+Guess = Proba | float | None
+"""Probabilities by class, a number, or None from a model that has learned nothing."""
+
+MAX_CLASSES = 1_000
+MAX_MAGNITUDE = 1e100
+"""Sums of squares of numbers up to this size cannot overflow."""
+
+
+class Features(Struct, frozen=True, array_like=True, gc=False):
+    """One checked event. Names are sorted, numbers are finite, and a missing value is left out."""
+
+    numbers: dict[str, float] = {}
+    categories: dict[str, str] = {}
+    texts: dict[str, str] = {}
+
+
+class Model(Protocol):
+    """An online model. The same calls give the same bits in any process."""
+
+    def predict(self, x: Features) -> Guess:
+        """Answer without changing any later result."""
+
+    def learn(self, x: Features, y: Any) -> None:
+        """Learn one example: `y` is a class name or a finite float, as the task has it."""
+
+    def dump(self) -> Any:
+        """Return the whole state as data that MessagePack can hold."""
+
+    def load(self, state: Any) -> None:
+        """Take on a dumped state, in a new model made with the same parameters."""
+
+    def describe(self) -> dict[str, Any]:
+        """Summarise what was learned, as data that JSON can hold."""
+
+
+@runtime_checkable
+class Counting(Protocol):
+    """A model made of counts, which can be taken back and added up."""
+
+    def unlearn(self, x: Features, y: Any) -> None:
+        """Take back an example that `learn` was given."""
+
+    def merge(self, other: Self) -> None:
+        """Add what another model of this kind has learned."""
+
+
+def likeliest(proba: Proba) -> str:
+    """Pick the most probable class. Of equals, the first listed wins.
+
+    >>> likeliest({"ham": 0.2, "spam": 0.8})
+    'spam'
+    """
+    return max(proba, key=proba.__getitem__)

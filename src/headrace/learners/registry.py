@@ -1,0 +1,61 @@
+"""Models by name. A model's module, and River with it, is imported when it is first used."""
+
+import pkgutil
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from headrace.errors import ConfigError, suggest
+from headrace.learners.model import Model, Task
+from headrace.strict import convert
+
+# Each class has a `Parameters` struct, and is built as `Class(parameters, seed)`.
+MODELS: dict[str, dict[Task, str]] = {
+    "gaussian-nb": {"classification": "gaussian_nb:GaussianNB"},
+    "multinomial-nb": {"classification": "multinomial_nb:MultinomialNB"},
+    "arf": {
+        "classification": "arf_classifier:ForestClassifier",
+        "regression": "arf_regressor:ForestRegressor",
+    },
+    "linear": {
+        "classification": "linear_classifier:LinearClassifier",
+        "regression": "linear_regressor:LinearRegressor",
+    },
+}
+BASELINES: dict[str, dict[Task, str]] = {
+    "last-label": {"classification": "baselines:LastClass", "regression": "baselines:LastNumber"},
+    "majority": {"classification": "baselines:Majority"},
+    "mean": {"regression": "baselines:Mean"},
+}
+
+
+def create(name: str, task: Task, parameters: Mapping[str, Any] = {}, seed: int = 0) -> Model:
+    """Build a model that has learned nothing."""
+    known = MODELS | BASELINES
+    if name not in known:
+        raise ConfigError(f"there is no model {name!r}; {suggest(name, MODELS)}")
+    if task not in known[name]:
+        suited = ", ".join(other for other in MODELS if task in MODELS[other])
+        raise ConfigError(f"{name} cannot do {task}; use {suited}, or set the task")
+    model_class = pkgutil.resolve_name(f"headrace.learners.{known[name][task]}")
+    model: Model = model_class(convert(parameters, model_class.Parameters, where=name), seed)
+    return model
+
+
+def baselines(task: Task) -> list[str]:
+    return [name for name, tasks in BASELINES.items() if task in tasks]
+
+
+def default_models(task: Task, kinds: Collection[str]) -> list[str]:
+    """Choose the models that suit these kinds of column.
+
+    >>> default_models("classification", {"text"})
+    ['multinomial-nb', 'linear']
+    """
+    has_numbers = "number" in kinds or "time" in kinds
+    suits = {
+        "gaussian-nb": has_numbers,
+        "multinomial-nb": "text" in kinds or "category" in kinds,
+        "arf": has_numbers or "category" in kinds,
+        "linear": True,
+    }
+    return [name for name, suited in suits.items() if suited and task in MODELS[name]]

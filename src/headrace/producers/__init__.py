@@ -1,0 +1,1 @@
+"""Files to events: reading, pacing and replay."""

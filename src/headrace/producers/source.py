@@ -1,0 +1,56 @@
+"""What replay needs from anything that it reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from headrace.stream.schema import Schema
+
+
+class Row(Struct, frozen=True, gc=False):
+    """One data row or message."""
+
+    line: int
+    """Where it starts in its source, from 1."""
+    raw: str
+    """Its content before any column was interpreted, to show and to notice changes by."""
+    fields: dict[str, Any]
+    """The event: JSON values by column, times in ISO 8601, missing values left out."""
+    problem: str | None = None
+    """Why the row is broken. Such a row is rejected, whatever its fields."""
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """What the user called it."""
+
+    @property
+    def path(self) -> Path | None:
+        """None for a pipe, which can be read only once."""
+
+    @property
+    def progress(self) -> float | None:
+        """The share read so far, if the size is known."""
+
+    def chunks(self, follow: bool = False) -> Iterator[list[Row]]:
+        """Read from the first row, never holding back rows while waiting for more.
+
+        An empty chunk means that nothing new has come for a moment. With `follow`, the end of a
+        file is such a moment, and a line counts only once it is whole.
+        """
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Sources that share one schema."""
+
+    schema: Schema
+    sources: Sequence[Source]
+    notes: Sequence[str] = ()
+    """What was decided while reading, such as the separator or that days come first."""
+    warnings: Sequence[str] = ()
+    """What would make the scores misleading."""
