@@ -1,0 +1,120 @@
+"""Guesses that ignore the features. A model is worth keeping only if it beats them."""
+
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from headrace.learners.model import Features, Proba
+
+
+class NoParameters(Struct, frozen=True):
+    """A baseline has nothing to set."""
+
+
+class LastClass:
+    """Repeats the latest class, which is hard to beat on a stream that changes slowly."""
+
+    Parameters = NoParameters
+
+    def __init__(self, parameters: NoParameters, seed: int) -> None:
+        self.last: str | None = None
+
+    def predict(self, x: Features) -> Proba | None:
+        return None if self.last is None else {self.last: 1.0}
+
+    def learn(self, x: Features, y: str) -> None:
+        self.last = y
+
+    def dump(self) -> str | None:
+        return self.last
+
+    def load(self, state: Any) -> None:
+        self.last = msgspec.convert(state, str | None)
+
+    def describe(self) -> dict[str, Any]:
+        return {"last": self.last}
+
+
+class LastNumber:
+    """Repeats the latest target."""
+
+    Parameters = NoParameters
+
+    def __init__(self, parameters: NoParameters, seed: int) -> None:
+        self.last: float | None = None
+
+    def predict(self, x: Features) -> float | None:
+        return self.last
+
+    def learn(self, x: Features, y: float) -> None:
+        self.last = y
+
+    def dump(self) -> float | None:
+        return self.last
+
+    def load(self, state: Any) -> None:
+        self.last = msgspec.convert(state, float | None)
+
+    def describe(self) -> dict[str, Any]:
+        return {"last": self.last}
+
+
+class Majority:
+    """Gives each class its share of all labels so far."""
+
+    Parameters = NoParameters
+
+    def __init__(self, parameters: NoParameters, seed: int) -> None:
+        self.counts: dict[str, int] = {}
+
+    def predict(self, x: Features) -> Proba | None:
+        total = sum(self.counts.values())
+        return {label: count / total for label, count in self.counts.items()} or None
+
+    def learn(self, x: Features, y: str) -> None:
+        self.counts[y] = self.counts.get(y, 0) + 1
+
+    def merge(self, other: Self) -> None:
+        for label, count in other.counts.items():
+            self.counts[label] = self.counts.get(label, 0) + count
+
+    def dump(self) -> dict[str, int]:
+        return dict(self.counts)
+
+    def load(self, state: Any) -> None:
+        self.counts = msgspec.convert(state, dict[str, int])
+
+    def describe(self) -> dict[str, Any]:
+        return {"counts": dict(self.counts)}
+
+
+class Mean:
+    """The plain mean of all targets so far."""
+
+    Parameters = NoParameters
+
+    def __init__(self, parameters: NoParameters, seed: int) -> None:
+        self.count = 0
+        self.mean = 0.0
+
+    def predict(self, x: Features) -> float | None:
+        return self.mean if self.count else None
+
+    def learn(self, x: Features, y: float) -> None:
+        self.count += 1
+        self.mean += (y - self.mean) / self.count
+
+    def merge(self, other: Self) -> None:
+        if other.count:
+            self.count += other.count
+            self.mean += (other.mean - self.mean) * (other.count / self.count)
+
+    def dump(self) -> tuple[int, float]:
+        return self.count, self.mean
+
+    def load(self, state: Any) -> None:
+        self.count, self.mean = msgspec.convert(state, tuple[int, float])
+
+    def describe(self) -> dict[str, Any]:
+        return {"count": self.count, "mean": self.mean if self.count else None}
