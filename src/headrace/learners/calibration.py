@@ -1,0 +1,52 @@
+"""Class scores to probabilities that mean what they say."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+_LINEAR_GAP = 12.0
+_MEMORY = 0.999
+_MIN_CURVATURE = 2.0
+_MIN_SLOPE, _MAX_SLOPE = 0.01, 20.0
+
+
+def softmax(scores: Sequence[float], slope: float = 1.0) -> list[float]:
+    """Turn scores into probabilities that are never 0 or 1, so that sure answers still rank.
+
+    >>> softmax([0.0, 1000.0])[1] < softmax([0.0, 1001.0])[1] < 1
+    True
+    """
+    top = max(scores)
+    odds = []
+    for score in scores:
+        gap = slope * (top - score)
+        if gap > _LINEAR_GAP:
+            gap = _LINEAR_GAP + math.log1p(gap - _LINEAR_GAP)
+        odds.append(math.exp(-gap))
+    total = math.fsum(odds)
+    return [odd / total for odd in odds]
+
+
+class Calibrator(Struct):
+    """Temperature scaling, fitted by one Newton step on the log loss of each example."""
+
+    slope: float = 1.0
+    curvature: float = _MIN_CURVATURE
+
+    def proba(self, scores: Sequence[float]) -> list[float]:
+        return softmax(scores, self.slope)
+
+    def learn(self, scores: Sequence[float], proba: Sequence[float], truth: int) -> None:
+        """Learn from the answer given to an example before the model learned it."""
+        expected = square = 0.0
+        for score, p in zip(scores, proba, strict=True):
+            lead = score - scores[truth]
+            expected += p * lead
+            square += p * lead * lead
+        # The step is taken in the slope's logarithm, which keeps the slope positive.
+        gradient = max(-3.0, min(3.0, self.slope * expected))
+        spread = min(self.slope**2 * (square - expected * expected), 9.0)
+        self.curvature = max(_MEMORY * self.curvature + spread, _MIN_CURVATURE)
+        step = max(-0.2, min(0.2, gradient / self.curvature))
+        self.slope = max(_MIN_SLOPE, min(_MAX_SLOPE, self.slope * math.exp(-step)))

@@ -1,0 +1,97 @@
+"""River's multinomial naive Bayes, with counts that are bounded and can be taken back."""
+
+from collections.abc import Iterable, Mapping
+from math import log, log1p
+from typing import Any
+
+from river import naive_bayes
+
+
+class WordCounts(naive_bayes.MultinomialNB):
+    """For each term and class, the number of examples that held the term."""
+
+    feature_counts: dict[str, dict[str, int]]  # type: ignore[assignment]
+
+    def __init__(self, alpha: float, max_counts: int) -> None:
+        super().__init__(alpha)
+        self.max_counts = max_counts
+        self.feature_counts = {}
+        self.size = 0
+
+    def add(self, terms: list[str], label: str) -> None:
+        """Do what River's `learn_one` does, without building a Counter for each term."""
+        self.class_counts[label] += 1
+        self.class_totals[label] += len(terms)
+        table = self.feature_counts
+        for term in terms:
+            counts = table.get(term)
+            if counts is None:
+                table[term] = {label: 1}
+                self.size += 1
+            elif label in counts:
+                counts[label] += 1
+            else:
+                counts[label] = 1
+                self.size += 1
+        self._keep_bounded()
+
+    def remove(self, terms: list[str], label: str) -> None:
+        if label not in self.class_counts:
+            return
+        self.class_counts[label] -= 1
+        for term in terms:
+            if label in self.feature_counts.get(term, ()):
+                self._subtract(term, label, 1)
+        if not self.class_counts[label]:
+            del self.class_counts[label], self.class_totals[label]
+
+    def absorb(self, classes: Mapping[str, int], terms: Mapping[str, Mapping[str, int]]) -> None:
+        """Add counts that were made elsewhere."""
+        self.class_counts.update(classes)
+        for term, theirs in terms.items():
+            ours = self.feature_counts.setdefault(term, {})
+            for label, count in theirs.items():
+                self.size += label not in ours
+                ours[label] = ours.get(label, 0) + count
+                self.class_totals[label] += count
+        self._keep_bounded()
+
+    def log_likelihoods(self, terms: Iterable[str]) -> tuple[dict[str, float], int]:
+        """Sum River's log `p_feature_given_class` over the known terms, and count those.
+
+        Smoothing would hand an unknown term to whichever class has the fewest words.
+        """
+        alpha, totals = self.alpha, self.class_totals
+        sums = dict.fromkeys(sorted(self.class_counts), 0.0)
+        known = list(filter(None, map(self.feature_counts.get, terms)))
+        for counts in known:
+            for label, count in counts.items():
+                sums[label] += log1p(count / alpha)
+        if known:
+            for label in sums:
+                sums[label] -= len(known) * log(totals[label] / alpha + self.n_terms)
+        return sums, len(known)
+
+    def dump(self) -> dict[str, Any]:
+        terms = {term: dict(counts) for term, counts in self.feature_counts.items()}
+        return {"classes": dict(self.class_counts), "terms": terms}
+
+    def _subtract(self, term: str, label: str, count: int) -> None:
+        counts = self.feature_counts[term]
+        counts[label] -= count
+        self.class_totals[label] -= count
+        if not counts[label]:
+            del counts[label]
+            self.size -= 1
+        if not counts:
+            del self.feature_counts[term]
+
+    def _keep_bounded(self) -> None:
+        if self.size <= self.max_counts:
+            return
+        table = self.feature_counts
+        for term in sorted(table, key=lambda term: sum(table[term].values())):
+            if self.size <= self.max_counts * 3 // 4:
+                break
+            for label, count in list(table[term].items()):
+                self._subtract(term, label, count)
