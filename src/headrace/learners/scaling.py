@@ -10,7 +10,7 @@ MAX_Z = 6.0
 _MEMORY = 2_000  # The moments weigh about this many recent values.
 _RECENT = 32  # Medians are taken over this many changes of value,
 _REVIEW_EVERY = 16  # at this interval once there are enough.
-_REACH_IN_MEDIANS = 20.0
+_REACH_IN_SPREADS = 20.0
 _REACH_IN_DEVIATIONS = 8.0
 _OUT_OF_SCALE = 100.0  # Moments this many times wider than recent values are in doubt,
 _PATIENCE = 256  # and are dropped after at most this many changes.
@@ -37,8 +37,8 @@ class Scaler(Struct, array_like=True, gc=False):
     recent: list[float] = []
     changes: int = 0
     median: float = 0.0
-    reach: float = 0.0
-    """How far from the median a value is still plausible."""
+    spread: float = 0.0
+    """The median distance of recent values from their median."""
     trusted_at: int = 0
     """The last change at which the moments agreed with recent values."""
 
@@ -48,7 +48,7 @@ class Scaler(Struct, array_like=True, gc=False):
             self.changes += 1
             if self.changes < _RECENT or self.changes % _REVIEW_EVERY == 0:
                 self._review()
-        self._add(value if abs(value - self.median) <= self.reach else self.clip(value))
+        self._add(value if self._is_usual(value) else self.clip(value))
 
     def scale(self, value: float) -> float:
         """Give the clipped z-score, or 0 until two different values have been seen."""
@@ -62,16 +62,19 @@ class Scaler(Struct, array_like=True, gc=False):
 
     def bounds(self) -> tuple[float, float]:
         """Give the range of plausible values."""
-        reach = _REACH_IN_DEVIATIONS * self.deviation
-        centre = self.mean if self.count else self.median
+        by_moments = _REACH_IN_DEVIATIONS * self.deviation
+        by_medians = _REACH_IN_SPREADS * self.spread
         return (
-            min(centre - reach, self.median - self.reach),
-            max(centre + reach, self.median + self.reach),
+            min(self.mean - by_moments, self.median - by_medians),
+            max(self.mean + by_moments, self.median + by_medians),
         )
 
     def clip(self, value: float) -> float:
         low, high = self.bounds()
         return min(max(value, low), high)
+
+    def _is_usual(self, value: float) -> bool:
+        return abs(value - self.median) <= _REACH_IN_SPREADS * self.spread
 
     def _add(self, value: float) -> None:
         self.count += 1
@@ -86,9 +89,8 @@ class Scaler(Struct, array_like=True, gc=False):
         ordered = sorted(self.recent)
         self.median = median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
         distances = sorted([abs(value - median) for value in ordered if value != median])
-        spread = distances[(len(distances) - 1) // 2] if distances else 0.0
-        self.reach = _REACH_IN_MEDIANS * spread
-        if max(self.deviation, abs(self.mean - median)) <= _OUT_OF_SCALE * spread:
+        self.spread = distances[(len(distances) - 1) // 2] if distances else 0.0
+        if max(self.deviation, abs(self.mean - median)) <= _OUT_OF_SCALE * self.spread:
             self.trusted_at = self.changes
         # Long-trusted moments outlast a quiet spell, such as a solar panel's night.
         elif self.changes - self.trusted_at >= min(self.trusted_at // 2, _PATIENCE):
@@ -97,5 +99,5 @@ class Scaler(Struct, array_like=True, gc=False):
     def _start_afresh(self) -> None:
         self.count, self.mean, self.deviation, self.trusted_at = 0, 0.0, 0.0, self.changes
         for value in self.recent[:-1]:  # `update` is about to add the last.
-            if abs(value - self.median) <= self.reach:
+            if self._is_usual(value):
                 self._add(value)

@@ -1,0 +1,105 @@
+"""River's adaptive random forest regressor, for events of any shape, scale and length."""
+
+from functools import partial
+from math import fsum
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from headrace.learners.encoding import Encoder
+from headrace.learners.forest import Forest, ForestParameters, ForestState
+from headrace.learners.gauge import ROUNDER, Gauge
+from headrace.learners.model import Features
+from headrace.learners.number_leaf import Example
+from headrace.learners.number_tree import NumberTree
+
+_SHARPNESS = 2  # A tree's vote weighs one over its recent loss to this power.
+
+
+class _Poll(NamedTuple):
+    """What the trees said about an event, kept for the `learn` that usually follows."""
+
+    x: Features
+    example: Example
+    familiar: bool
+    votes: list[float]
+
+
+class _State(Struct):
+    target: Gauge
+    encoder: Encoder
+    forest: ForestState
+
+
+class ForestRegressor:
+    Parameters = ForestParameters
+
+    def __init__(self, parameters: ForestParameters, seed: int) -> None:
+        self.parameters = parameters
+        self.target = Gauge()
+        self.encoder = Encoder()
+        self.forest = Forest(parameters, seed, self._plant)
+        self._last: _Poll | None = None
+
+    def predict(self, x: Features) -> float | None:
+        if not self.forest.members:
+            return None
+        self._last = poll = self._poll(x)
+        # The challenger comes last, and without a weight its vote is dropped.
+        weights = [(member.error + 1e-9) ** -_SHARPNESS for member in self.forest.members[:-1]]
+        reading = fsum(w * vote for w, vote in zip(weights, poll.votes, strict=False))
+        return self.target.value(reading / fsum(weights))
+
+    def learn(self, x: Features, y: float) -> None:
+        poll, self._last = self._last, None
+        target = self.target
+        target.scaler.update(y)
+        if not self.forest.members or not target.fits():
+            # What the trees know is in the old units, and far out of scale.
+            target.calibrate()
+            self.forest.replant()
+            poll = None
+        if poll is None or poll.x is not x:
+            poll = self._poll(x)
+        example = poll.example
+        if self.encoder.admit(x, poll.familiar):
+            example, _ = self._example(x)
+            if len(example.row) > len(poll.example.row):
+                self._extend(len(example.row))
+        reading = target.read(y)
+        usual = (target.scaler.deviation / (target.unit or 1.0) + ROUNDER - ROUNDER) or 1.0
+        errors = [abs(vote - reading) for vote in poll.votes]
+        self.forest.learn(example, reading, [error / (error + usual) for error in errors])
+        self.encoder.credit(x, target.scaler.scale(y) + ROUNDER - ROUNDER)
+
+    def _example(self, x: Features) -> tuple[Example, bool]:
+        row, familiar = self.encoder.encode(x, missing=0.0)
+        scores = np.array([1.0, *self.encoder.standardise(x, row)]) + ROUNDER - ROUNDER
+        return Example(row, scores, scores / scores.dot(scores)), familiar
+
+    def _poll(self, x: Features) -> _Poll:
+        example, familiar = self._example(x)
+        votes = [member.tree.predict(example) for member in self.forest.members]
+        return _Poll(x, example, familiar, votes)
+
+    def _plant(self) -> NumberTree:
+        return NumberTree(self.parameters, max(self.encoder.width, 1), self.forest.random)
+
+    def _extend(self, width: int) -> None:
+        self.forest.replant_saplings(width)
+        for tree in self.forest.trees():
+            tree.extend(width)
+
+    def dump(self) -> _State:
+        return _State(self.target, self.encoder, self.forest.dump())
+
+    def load(self, state: Any) -> None:
+        stored = msgspec.convert(state, _State)
+        self.target, self.encoder = stored.target, stored.encoder
+        restore = partial(NumberTree.restore, self.parameters, self.forest.random)
+        self.forest.load(stored.forest, restore)
+
+    def describe(self) -> dict[str, Any]:
+        return {"inputs": self.encoder.width} | self.forest.describe()

@@ -1,0 +1,74 @@
+"""How often each value of each category column went with each class, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from math import log
+from typing import Self
+
+from msgspec import Struct
+
+MAX_COUNTS = 100_000
+"""With more counts than this, the rarer half of the values is forgotten."""
+
+
+class Column(Struct, array_like=True):
+    totals: dict[str, int] = {}
+    values: dict[str, dict[str, int]] = {}
+
+    def log_likelihoods(self, value: str, labels: Iterable[str], alpha: float) -> list[float]:
+        counts, totals, smoothing = self.values[value], self.totals, alpha * len(self.values)
+        return [
+            log((counts.get(label, 0) + alpha) / (totals.get(label, 0) + smoothing))
+            for label in labels
+        ]
+
+    def commonest(self, limit: int) -> dict[str, dict[str, int]]:
+        top = nlargest(limit, self.values.items(), key=lambda item: sum(item[1].values()))
+        return {value: dict(counts) for value, counts in top}
+
+
+class CategoryCounts(Struct, array_like=True):
+    columns: dict[str, Column] = {}
+    size: int = 0
+
+    def add(self, name: str, value: str, label: str, count: int) -> None:
+        column = self.columns.get(name) or self.columns.setdefault(name, Column())
+        counts = column.values.setdefault(value, {})
+        self.size += label not in counts
+        counts[label] = counts.get(label, 0) + count
+        column.totals[label] = column.totals.get(label, 0) + count
+        if self.size > MAX_COUNTS:
+            self._forget_rare_values()
+
+    def remove(self, name: str, value: str, label: str, count: int) -> None:
+        """Take back counts, unless they have been forgotten."""
+        column = self.columns.get(name)
+        if column is None or label not in column.values.get(value, ()):
+            return
+        counts = column.values[value]
+        for table in (counts, column.totals):
+            table[label] -= count
+            if not table[label]:
+                del table[label]
+        self.size -= label not in counts
+        if not counts:
+            del column.values[value]
+        if not column.values:
+            del self.columns[name]
+
+    def merge(self, other: Self) -> None:
+        for name, value, counts in other._entries():
+            for label, count in counts.items():
+                self.add(name, value, label, count)
+
+    def _entries(self) -> Iterator[tuple[str, str, dict[str, int]]]:
+        for name, column in self.columns.items():
+            for value, counts in column.values.items():
+                yield name, value, counts
+
+    def _forget_rare_values(self) -> None:
+        for name, value, counts in sorted(self._entries(), key=lambda e: sum(e[2].values())):
+            if self.size <= MAX_COUNTS // 2:
+                break
+            for label, count in list(counts.items()):
+                self.remove(name, value, label, count)

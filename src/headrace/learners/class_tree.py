@@ -1,0 +1,81 @@
+"""One of River's compiled Hoeffding trees, kept in step with a stream's inputs and classes."""
+
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+from river.forest import ARFClassifier
+
+from headrace.learners.forest import ForestParameters
+from headrace.learners.river_hooks import NativeTree, native_bytes, native_tree, restore_tree
+
+_BYTES_PER_GAUSSIAN = 48  # A leaf has one for each class and drawn input.
+_BYTES_PER_LEAF = 200
+_ROOM_FOR_LEAVES = 16  # A leaf draws fewer inputs if the tree could not hold this many leaves.
+
+
+class _State(Struct, array_like=True):
+    native: bytes
+    planted_width: int
+    drawn: int
+    width: int
+    classes: int
+
+
+class ClassTree:
+    def __init__(
+        self, native: NativeTree, planted_width: int, drawn: int, width: int, classes: int
+    ) -> None:
+        self.native = native
+        self.planted_width = planted_width
+        self.drawn = drawn
+        self.width = width
+        self.classes = classes
+        # The forest calls these for every event, so they lead straight to compiled code.
+        self.predict = native.predict_proba_one
+        self.learn = native.learn_one
+
+    @classmethod
+    def plant(cls, parameters: ForestParameters, width: int, classes: int, seed: int) -> Self:
+        affordable = parameters.tree_bytes / (_ROOM_FOR_LEAVES * classes * _BYTES_PER_GAUSSIAN)
+        drawn = max(1, round(min(parameters.max_features * width, affordable)))
+        forest = ARFClassifier(
+            n_models=1,
+            max_features=drawn,
+            grace_period=parameters.grace_period,
+            max_depth=parameters.max_depth,
+            delta=parameters.delta,
+            tau=parameters.tau,
+        )
+        return cls(native_tree(forest, width, classes, seed), width, drawn, width, classes)
+
+    @property
+    def leaves(self) -> int:
+        return self.native.n_leaves()
+
+    @property
+    def depth(self) -> int:
+        return self.native.height() - 1
+
+    def extend(self, width: int, classes: int) -> None:
+        if width > self.width:
+            self.native.add_features(width - self.width)
+        for _ in range(self.classes, classes):
+            self.native.add_class()
+        self.width, self.classes = width, classes
+
+    def limit(self, size: float) -> bool:
+        leaf = _BYTES_PER_LEAF + self.classes * (self.drawn + 1) * _BYTES_PER_GAUSSIAN
+        if self.leaves * leaf >= size:
+            self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
+        return self.leaves * leaf > 2 * size and (self.leaves > 1 or self.drawn > 1)
+
+    def dump(self) -> _State:
+        native = native_bytes(self.native)
+        return _State(native, self.planted_width, self.drawn, self.width, self.classes)
+
+    @classmethod
+    def restore(cls, dumped: Any) -> Self:
+        state = msgspec.convert(dumped, _State)
+        native = restore_tree(state.native)
+        return cls(native, state.planted_width, state.drawn, state.width, state.classes)

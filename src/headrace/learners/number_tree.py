@@ -1,0 +1,128 @@
+"""River's Hoeffding tree for regression, with leaves that are bounded and free of units."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from headrace.learners.forest import ForestParameters
+from headrace.learners.number_leaf import Example, Leaf, LeafState
+from headrace.learners.river_hooks import Branch, GrowingRegressor
+
+MAX_DRAWN = 64
+_BYTES_PER_LEAF = 1_000
+_BACKOFF = 1.5  # A leaf that fails to split waits for this many times the weight it has.
+
+
+class _BranchState(Struct, array_like=True, tag=1):
+    input: int
+    threshold: float
+
+
+class _State(Struct, array_like=True):
+    planted_width: int
+    width: int
+    growing: bool
+    nodes: list[LeafState | _BranchState]
+    """Parents before their children, and left before right."""
+
+
+class NumberTree(GrowingRegressor):
+    def __init__(self, parameters: ForestParameters, width: int, random: Random) -> None:
+        super().__init__(
+            grace_period=parameters.grace_period,
+            max_depth=parameters.max_depth,
+            delta=parameters.delta,
+            tau=parameters.tau,
+        )
+        self.share = parameters.max_features
+        self.random = random
+        self.planted_width = self.width = width
+        self.growing = True
+        self.root = Leaf(depth=0, count=0, mean=0.0, slopes=np.zeros(1 + width))
+
+    def predict(self, example: Example) -> float:
+        return self._find(example)[0].predict(example)
+
+    def learn(self, example: Example, y: float, weight: float) -> None:
+        leaf, parent = self._find(example)
+        leaf.learn(example, y, weight)
+        if not self.growing or leaf.depth >= self.max_depth:
+            return
+        if not leaf.inputs:
+            leaf.inputs = self.random.sample(range(self.width), self._drawn())
+            leaf.next_attempt = self.grace_period
+        leaf.keep(example.row, y, weight)
+        if leaf.total_weight >= leaf.next_attempt or leaf.full:
+            self.try_to_split(leaf, parent, int(parent is not None and parent.children[1] is leaf))
+            leaf.next_attempt = max(
+                _BACKOFF * leaf.total_weight, leaf.total_weight + self.grace_period
+            )
+            if leaf.full:
+                leaf.deactivate()
+
+    def _find(self, example: Example) -> tuple[Leaf, Branch | None]:
+        row, node, parent = example.row, self.root, None
+        while type(node) is Branch:
+            parent, node = node, node.children[row[node.feature] > node.threshold]
+        return node, parent
+
+    def _drawn(self) -> int:
+        return min(max(round(self.share * self.width), 1), MAX_DRAWN)
+
+    def _nodes(self) -> Iterator[Any]:
+        stack = [self.root]
+        while stack:
+            yield (node := stack.pop())
+            if type(node) is Branch:
+                stack += reversed(node.children)
+
+    def _leaves(self) -> list[Leaf]:
+        return [node for node in self._nodes() if type(node) is Leaf]
+
+    @property
+    def leaves(self) -> int:
+        return len(self._leaves())
+
+    @property
+    def depth(self) -> int:
+        return max(leaf.depth for leaf in self._leaves())
+
+    def extend(self, width: int) -> None:
+        for leaf in self._leaves():
+            leaf.slopes = np.concatenate([leaf.slopes, np.zeros(width - self.width)])
+        self.width = width
+
+    def limit(self, size: float) -> bool:
+        leaves = self._leaves()
+        lasting = len(leaves) * (_BYTES_PER_LEAF + 8 * self.width)
+        if self.growing and lasting + 4 * sum(len(leaf.examples) for leaf in leaves) >= size:
+            self.growing = False
+            for leaf in leaves:
+                leaf.deactivate()
+        return lasting > 2 * size and len(leaves) > 1
+
+    def dump(self) -> _State:
+        nodes = [
+            node.dump() if type(node) is Leaf else _BranchState(node.feature, node.threshold)
+            for node in self._nodes()
+        ]
+        return _State(self.planted_width, self.width, self.growing, nodes)
+
+    @classmethod
+    def restore(cls, parameters: ForestParameters, random: Random, dumped: Any) -> Self:
+        state = msgspec.convert(dumped, _State)
+        tree = cls(parameters, state.width, random)
+        tree.planted_width, tree.growing = state.planted_width, state.growing
+        built: list[Any] = []
+        for node in reversed(state.nodes):
+            if isinstance(node, LeafState):
+                built.append(Leaf.restore(node))
+            else:
+                left, right = built.pop(), built.pop()
+                built.append(Branch(None, node.input, node.threshold, left.depth - 1, left, right))
+        (tree.root,) = built
+        return tree

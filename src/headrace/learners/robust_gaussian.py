@@ -1,0 +1,157 @@
+"""Exact moments of one column in one class, leaving out values that are wildly off."""
+
+from bisect import insort
+from collections.abc import Iterable
+from math import inf
+from statistics import median
+from typing import Self
+
+from msgspec import Struct
+
+from headrace.learners.river_hooks import Gaussian, native_bytes, restore_gaussian
+
+_HELD = 4  # Extreme values held at each end.
+_WILD = 100.0  # A wild value is this many times further out than the next one in.
+_REGIME = 0.1  # Wild values that make up this share of all are real after all.
+
+
+class GaussianState(Struct, array_like=True):
+    extremes: list[float]
+    body: bytes
+    strays: bytes
+    fit: bytes
+    low: float
+    high: float
+
+
+class RobustGaussian:
+    """An outlier cannot be taken out of a sum of squares again, so it must not get in.
+
+    The most extreme values are held apart and judged anew as more arrive. It thus makes no
+    difference whether an outlier comes first or last.
+
+    >>> gaussian = RobustGaussian()
+    >>> for value in [1e12, 1.0, 2.0, 3.0]:
+    ...     gaussian.add(value)
+    >>> gaussian.fit.mean, gaussian.count
+    (2.0, 4)
+    """
+
+    __slots__ = ("_high", "_low", "body", "extremes", "fit", "strays")
+
+    def __init__(self) -> None:
+        self.extremes: list[float] = []
+        self.body = pool(())
+        self.strays = pool(())
+        """Wild values that there was no room to hold."""
+        self.fit = pool(())
+        """The body and those extremes that are not wild."""
+        self._low, self._high = inf, -inf  # Values in this range go straight to the body.
+
+    @property
+    def count(self) -> int:
+        return round(self.body.n_samples + self.strays.n_samples) + len(self.extremes)
+
+    def add(self, value: float) -> None:
+        if self._low <= value <= self._high:
+            self.body.update(value)
+            self.fit.update(value)
+        else:
+            insort(self.extremes, value)
+            self._refit()
+
+    def remove(self, value: float) -> None:
+        centre, reach = self._tame_range()
+        if value in self.extremes:
+            self.extremes.remove(value)
+        elif self.strays.n_samples and abs(value - centre) > reach:
+            self.strays = _without(self.strays, value)
+        else:
+            self.body = _without(self.body, value)
+        self._refit()
+
+    def merge(self, other: Self) -> None:
+        self.body = pool([self.body, other.body])
+        self.strays = pool([self.strays, other.strays])
+        self.extremes = sorted(self.extremes + other.extremes)
+        self._refit()
+
+    def _refit(self) -> None:
+        centre, reach = self._tame_range()
+        while len(self.extremes) > 2 * _HELD:
+            value = self.extremes.pop(_HELD)
+            (self.body if abs(value - centre) <= reach else self.strays).update(value)
+        if self.strays.n_samples > max(_HELD, _REGIME * self.body.n_samples):
+            self.body, self.strays = pool([self.body, self.strays]), pool(())
+            centre, reach = self._tame_range()
+        self.fit = pool([self.body])
+        for value in self.extremes:
+            if abs(value - centre) <= reach:
+                self.fit.update(value)
+        if len(self.extremes) < 2 * _HELD:
+            self._low, self._high = inf, -inf
+        else:
+            self._low = max(self.extremes[_HELD - 1], centre - reach)
+            self._high = min(self.extremes[_HELD], centre + reach)
+
+    def _tame_range(self) -> tuple[float, float]:
+        """Give a centre, and the distance from it beyond which values are wild."""
+        if not self.extremes:
+            return 0.0, inf
+        centre = self.body.mean if self.body.n_samples else median(self.extremes)
+        distances = sorted([abs(value - centre) for value in self.extremes])
+        inner_half = (len(distances) + 1) // 2
+        tame = max(self.body.standard_deviation, distances[inner_half - 1])
+        if not tame and self.body.n_samples and not any(distances[:-1]):
+            return centre, 0.0  # One exception to a constant is no measure of spread.
+        for distance in distances[inner_half:]:
+            if tame and distance > _WILD * tame:
+                break
+            tame = max(tame, distance)
+        return centre, _WILD * tame
+
+    def describe(self) -> dict[str, float]:
+        used = round(self.fit.n_samples)
+        return {
+            "mean": self.fit.mean,
+            "deviation": self.fit.standard_deviation,
+            "count": used,
+            "outliers": self.count - used,
+        }
+
+    def dump(self) -> GaussianState:
+        body, strays, fit = map(native_bytes, (self.body, self.strays, self.fit))
+        return GaussianState(self.extremes, body, strays, fit, self._low, self._high)
+
+    @classmethod
+    def restore(cls, state: GaussianState) -> Self:
+        gaussian = cls()
+        gaussian.extremes = state.extremes
+        gaussian.body = restore_gaussian(state.body)
+        gaussian.strays = restore_gaussian(state.strays)
+        gaussian.fit = restore_gaussian(state.fit)
+        gaussian._low, gaussian._high = state.low, state.high
+        return gaussian
+
+
+def pool(parts: Iterable[Gaussian]) -> Gaussian:
+    """Give the moments of all the parts' values. Equal values keep a variance of exactly zero."""
+    count = mean = squares = 0.0
+    for part in parts:
+        if size := part.n_samples:
+            step, share = part.mean - mean, size / (count + size)
+            squares += size * part.variance + step * step * count * share
+            mean += step * share
+            count += size
+    return Gaussian(0, count, mean, squares / count if count else 0.0)
+
+
+def _without(gaussian: Gaussian, value: float) -> Gaussian:
+    count = gaussian.n_samples - 1
+    if count < 1:
+        return pool(())
+    step = value - gaussian.mean
+    before = gaussian.variance * (count + 1)
+    squares = before - step * step * (count + 1) / count
+    variance = squares / count if squares > 1e-12 * before else 0.0  # Any less is rounding.
+    return Gaussian(0, count, gaussian.mean - step / count, variance)
