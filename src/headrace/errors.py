@@ -28,6 +28,10 @@ class FencedError(LogError):
     """Another process has taken over this writer's work."""
 
 
+class OutOfRangeError(LogError):
+    """A reader's position is no longer in its partition."""
+
+
 class DiskError(HeadraceError):
     """The disk is full or cannot be written."""
 

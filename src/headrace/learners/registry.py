@@ -4,6 +4,8 @@ import pkgutil
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from headrace.errors import ConfigError, suggest
 from headrace.learners.model import Model, Task
 from headrace.strict import convert
@@ -30,15 +32,14 @@ BASELINES: dict[str, dict[Task, str]] = {
 
 def create(name: str, task: Task, parameters: Mapping[str, Any] = {}, seed: int = 0) -> Model:
     """Build a model that has learned nothing."""
-    known = MODELS | BASELINES
-    if name not in known:
-        raise ConfigError(f"there is no model {name!r}; {suggest(name, MODELS)}")
-    if task not in known[name]:
-        suited = ", ".join(other for other in MODELS if task in MODELS[other])
-        raise ConfigError(f"{name} cannot do {task}; use {suited}, or set the task")
-    model_class = pkgutil.resolve_name(f"headrace.learners.{known[name][task]}")
+    model_class = _find(name, task)
     model: Model = model_class(convert(parameters, model_class.Parameters, where=name), seed)
     return model
+
+
+def with_defaults(name: str, task: Task, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Check a model's parameters, and fill in those left out."""
+    return asdict(convert(parameters, _find(name, task).Parameters, where=name))
 
 
 def baselines(task: Task) -> list[str]:
@@ -59,3 +60,13 @@ def default_models(task: Task, kinds: Collection[str]) -> list[str]:
         "linear": True,
     }
     return [name for name, suited in suits.items() if suited and task in MODELS[name]]
+
+
+def _find(name: str, task: Task) -> Any:
+    known = MODELS | BASELINES
+    if name not in known:
+        raise ConfigError(f"there is no model {name!r}; {suggest(name, MODELS)}")
+    if task not in known[name]:
+        suited = ", ".join(other for other in MODELS if task in MODELS[other])
+        raise ConfigError(f"{name} cannot do {task}; use {suited}, or set the task")
+    return pkgutil.resolve_name(f"headrace.learners.{known[name][task]}")

@@ -1,0 +1,101 @@
+"""A real single-node Apache Kafka on loopback, without Docker. It needs Java 17+ and Maven."""
+
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+_HERE = Path(__file__).parent
+HOME = _HERE.parent / ".kafka"
+_JARS = HOME / "jars"
+_CLUSTER_ID = "aGVhZHJhY2UtbG9jYWwtMQ"
+_START_SECONDS = 120
+
+
+class Broker:
+    def __init__(self, folder: Path, port: int = 0, extra: Mapping[str, object] = {}) -> None:
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.process: subprocess.Popen[bytes] | None = None
+        self._folder = folder
+        self._controller = f"127.0.0.1:{free_port()}"
+        self.properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{self._controller}",
+            "controller.listener.names": "CONTROLLER",
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{self._controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.address}",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "log.dirs": (folder / "data").as_posix(),
+            "auto.create.topics.enable": "false",
+            "group.initial.rebalance.delay.ms": 0,
+            "offsets.topic.num.partitions": 1,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            **extra,
+        }
+
+    def add_listener(self, name: str, protocol: str) -> int:
+        port = free_port()
+        for key in ("listeners", "advertised.listeners"):
+            self.properties[key] = f"{self.properties[key]},{name}://127.0.0.1:{port}"
+        protocols = self.properties["listener.security.protocol.map"]
+        self.properties["listener.security.protocol.map"] = f"{protocols},{name}:{protocol}"
+        return port
+
+    def start(self, *format_options: str) -> None:
+        """Start, or start again on the same data, and wait until clients can connect."""
+        if _listening(self.port):
+            raise RuntimeError(f"port {self.port} is in use")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        config, log = self._folder / "server.properties", self._folder / "broker.log"
+        config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
+        java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{_fetch_jars()}/*"]
+        with log.open("ab") as output:
+            if not (self._folder / "data" / "meta.properties").exists():
+                storage = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", config]
+                subprocess.run([*java, *storage, *format_options], stdout=output, check=True)
+            self.process = subprocess.Popen(
+                [*java, "kafka.Kafka", config], stdout=output, stderr=output
+            )
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listening(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"Kafka did not start; see {log}")
+            time.sleep(0.2)
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _fetch_jars() -> Path:
+    pom, fetched = _HERE / "pom.xml", _JARS / "pom.xml"
+    with FileLock(HOME / "jars.lock"):
+        if not fetched.exists() or fetched.read_bytes() != pom.read_bytes():
+            shutil.rmtree(_JARS, ignore_errors=True)
+            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+            command = ["mvn", "-q", "-B", "-f", pom, *goal, f"-DoutputDirectory={_JARS}"]
+            subprocess.run(command, check=True)
+            shutil.copy(pom, fetched)
+    return _JARS

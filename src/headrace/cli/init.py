@@ -1,0 +1,66 @@
+"""`headrace init`."""
+
+import shlex
+from pathlib import Path
+
+from headrace.cli.options import (
+    Learning,
+    LearnOptions,
+    LogOptions,
+    Reading,
+    Sources,
+    StreamName,
+    Where,
+    stream_name,
+)
+from headrace.errors import ConfigError
+from headrace.producers.options import ReadOptions
+from headrace.stream.config import DEFAULT_PATH, load_config
+
+
+def init(
+    sources: Sources,
+    /,
+    *,
+    name: StreamName = None,
+    config: Path = DEFAULT_PATH,
+    reading: Reading = ReadOptions(),
+    learning: Learning = LearnOptions(),
+    where: Where = LogOptions(),
+) -> None:
+    """Write a commented headrace.toml from a file, or add a stream to the one that is there.
+
+    Parameters
+    ----------
+    config
+        The file to write.
+    """
+    from headrace.cli.job import settings_for
+    from headrace.cli.views import config_text
+    from headrace.cli.views.dataset import describe_dataset
+    from headrace.producers.dataset import open_dataset
+
+    stream = stream_name(name, sources)
+    if config.exists() and stream in load_config(config).streams:
+        raise ConfigError(
+            f"{config} already has a stream {stream!r}; edit it, or give a new --name"
+        )
+    if config.exists() and (where.kafka or where.state):
+        raise ConfigError(f"{config} already says which log to use; leave out --kafka and --state")
+    if where.kafka and where.state:
+        raise ConfigError("give either --kafka or --state, not both")
+    dataset = open_dataset(sources, reading)
+    text = config_text.stream_table(stream, settings_for(dataset.schema, learning))
+    if not config.exists():
+        state = where.state and (where.state if config.parent == Path() else where.state.resolve())
+        text = config_text.log_lines(where.kafka, state) + text
+    with config.open("a", encoding="utf-8") as file:
+        file.write(text)
+
+    describe_dataset(stream, dataset)
+    written = load_config(config)
+    log = ["--kafka", written.kafka] if written.kafka else ["--state", str(written.state)]
+    serve = ["headrace", "serve", *([] if config == DEFAULT_PATH else [str(config)])]
+    replay = ["headrace", "replay", *sources, "--name", stream, *log]
+    print(f"Wrote {config}. Start the service, then send it rows from another terminal:")
+    print(f"  {shlex.join(serve)}\n  {shlex.join(replay)}")

@@ -1,0 +1,124 @@
+"""What `run` and `demo` do: open the files, learn them with a live view, and report."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any
+
+from msgspec import to_builtins
+
+from headrace.cli.console import say
+from headrace.cli.options import LearnOptions, LogOptions
+from headrace.cli.prediction_file import PredictionFile
+from headrace.cli.views.dataset import describe_dataset
+from headrace.cli.views.live import LiveView
+from headrace.errors import ConfigError
+from headrace.producers.dataset import open_dataset
+from headrace.producers.options import ReadOptions
+from headrace.producers.replay import Replay, known_schema
+from headrace.producers.scoring import score_dataset
+from headrace.producers.sending import SendOptions
+from headrace.producers.source import Dataset
+from headrace.stream.core.kept import KeptModels
+from headrace.stream.core.report import report
+from headrace.stream.local import LocalWorker
+from headrace.stream.log.protocol import Log
+from headrace.stream.schema import FEATURE_KINDS, Schema
+from headrace.stream.settings import Settings
+from headrace.stream.store.checkpoints import Notes
+from headrace.strict import convert
+
+
+@dataclass(frozen=True)
+class Job:
+    stream: str
+    sources: list[str]
+    reading: ReadOptions
+    learning: LearnOptions = LearnOptions()
+    sending: SendOptions = SendOptions()
+    holdout: str | None = None
+    predictions: Path | None = None
+
+
+@contextmanager
+def log_for_job(where: LogOptions) -> Iterator[Log]:
+    if where.kafka or where.state:
+        with where.open() as log:
+            yield log
+        return
+    with (
+        TemporaryDirectory(prefix="headrace-") as folder,
+        LogOptions(state=Path(folder)).open() as log,
+    ):
+        yield log
+    say("Nothing was kept. To keep the models, add --state DIR or --kafka HOST:PORT.")
+
+
+def run_job(log: Log, job: Job, stop: Event) -> dict[str, Any]:
+    notes = Notes(log, job.stream)
+    seed = job.learning.seed or 0
+    dataset = open_dataset(job.sources, job.reading, known=known_schema(notes), seed=seed)
+    settings = settings_for(dataset.schema, job.learning, notes.settings(), job.sending.label_delay)
+    holdout = _open_holdout(job, dataset.schema)
+    replay = Replay(log, job.stream, dataset, job.sending, settings.shards)
+
+    with ExitStack() as stack:
+        worker = stack.enter_context(closing(LocalWorker(log, job.stream, settings)))
+        file = stack.enter_context(closing(PredictionFile(job.predictions, log, worker.states)))
+        describe_dataset(job.stream, dataset)
+        with LiveView(worker.states, lambda: replay.progress) as view:
+            for _ in stack.enter_context(closing(replay.steps())):
+                for outcomes in worker.catch_up(replay.ends, stop):
+                    file.write(outcomes)
+                    view.refresh()
+                if stop.is_set():
+                    say("Stopped early.")
+                    break
+        worker.finish()
+    if replay.skipped:
+        say(f"{replay.skipped:,} rows had been replayed before, and were not sent again.")
+
+    result = report(worker.states)
+    if holdout:
+        _add_holdout(result, KeptModels(worker.states), holdout)
+    return result
+
+
+def settings_for(
+    schema: Schema, learning: LearnOptions, stored: Settings | None = None, label_delay: int = 0
+) -> Settings:
+    """Lay the files' schema and the options over what the stream last ran with."""
+    if not schema.target:
+        raise ConfigError(f"say what to predict with --target, one of: {', '.join(schema.columns)}")
+    if not FEATURE_KINDS & set(schema.columns.values()):
+        raise ConfigError("no column is left to learn from; see --features and --kind")
+    base = stored or Settings(target=schema.target)
+    table = to_builtins(base) | to_builtins(schema) | learning.as_settings()
+    table["columns"] = base.columns | schema.columns
+    table["max_pending"] = max(base.max_pending, label_delay + 1)
+    if models := table["models"]:
+        table["parameters"] = {
+            name: base.parameters[name] for name in models if name in base.parameters
+        }
+    settings = convert(table, Settings, where="options")
+    settings.possible_tasks()
+    return settings
+
+
+def _open_holdout(job: Job, schema: Schema) -> Dataset | None:
+    """Done before learning, so that a wrong path is not found out an hour later."""
+    if not job.holdout:
+        return None
+    as_learned = replace(job.reading, target=None, id=None, features=(), ignore=(), kind=())
+    return open_dataset([job.holdout], as_learned, known=schema)
+
+
+def _add_holdout(result: dict[str, Any], models: KeptModels, holdout: Dataset) -> None:
+    unusable = [problem for _, problem in score_dataset(models, holdout) if problem]
+    if unusable:
+        say(f"{len(unusable):,} hold-out rows could not be scored. The first: {unusable[0]}")
+    for name, scores in models.holdout_scores().items():
+        (result["answer"] if name == "answer" else result["models"][name])["holdout"] = scores

@@ -1,0 +1,78 @@
+"""Options that several commands share."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from headrace.errors import ConfigError
+from headrace.producers.options import ReadOptions
+from headrace.producers.sending import SendOptions
+from headrace.stream.log.opening import open_log
+from headrace.stream.log.protocol import Log
+from headrace.stream.topics import check_name, name_from
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    kafka: Annotated[str | None, Parameter(metavar="HOST:PORT")] = None
+    """Use this Kafka cluster."""
+    state: Annotated[Path | None, Parameter(metavar="DIR")] = None
+    """Use the embedded log in this folder. With neither, run and demo keep nothing, and the
+    other commands use .headrace."""
+
+    def open(self, create: bool = True) -> closing[Log]:
+        return closing(open_log(self.kafka, self.state, create))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnOptions:
+    model: tuple[str, ...] = ()
+    """A model to run; repeat it for several. Default: those that suit the columns."""
+    seed: int | None = None
+    """Seeds the models and any shuffling. Default: 0."""
+    window: int | None = None
+    """How many events the rolling scores cover. Default: 1,000."""
+
+    def as_settings(self) -> dict[str, object]:
+        """The settings that were given, by their names in headrace.toml."""
+        models = [name.strip() for listed in self.model for name in listed.split(",")]
+        given = {"models": models or None, "seed": self.seed, "window": self.window}
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def _flat(group: str, order: int) -> Parameter:
+    return Parameter(name="*", group=Group(group, sort_key=order))
+
+
+Reading = Annotated[ReadOptions, _flat("Reading", 1)]
+Learning = Annotated[LearnOptions, _flat("Learning", 2)]
+Sending = Annotated[SendOptions, _flat("Sending", 3)]
+Where = Annotated[LogOptions, _flat("Log", 4)]
+
+Sources = Annotated[
+    list[str],
+    Parameter(help="CSV, TSV, JSON Lines, Parquet or xlsx files, or - for standard input."),
+]
+StreamName = Annotated[
+    str | None, Parameter(help="The stream's name. Default: the first source's file stem.")
+]
+Stream = Annotated[str, Parameter(help="The stream's name.")]
+AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, and nothing else.")]
+
+
+def stream_name(name: str | None, sources: list[str]) -> str:
+    if name is not None:
+        check_name(name)
+        return name
+    if sources[0] == "-":
+        return "stdin"
+    return name_from(Path(sources[0].removesuffix(".gz")).stem)
+
+
+def check_not_input(output: Path | None, *inputs: str | Path | None) -> None:
+    for each in inputs:
+        if output and each and output.exists() and Path(each).exists() and output.samefile(each):
+            raise ConfigError(f"{output} is also being read; write to another file")

@@ -1,0 +1,44 @@
+"""`headrace predict`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from msgspec import json
+
+from headrace.cli.console import say
+from headrace.cli.options import LogOptions, Reading, Sources, Stream, Where, check_not_input
+from headrace.producers.options import ReadOptions
+
+
+def predict(
+    stream: Stream,
+    sources: Sources,
+    /,
+    *,
+    predictions: Path | None = None,
+    reading: Reading = ReadOptions(),
+    where: Where = LogOptions(),
+) -> None:
+    """Score files with a stream's models, without learning. Prints JSON Lines, one for each row.
+
+    Parameters
+    ----------
+    predictions
+        Write to this file instead.
+    """
+    from headrace.producers.dataset import open_dataset
+    from headrace.producers.scoring import score_dataset
+    from headrace.stream.core.kept import KeptModels
+    from headrace.stream.store.recovery import read_states
+
+    check_not_input(predictions, *sources)
+    with where.open(create=False) as log:
+        models = KeptModels(read_states(log, stream))
+    dataset = open_dataset(sources, reading, known=models.schema)
+    with predictions.open("wb") if predictions else nullcontext(sys.stdout.buffer) as file:
+        for prediction, problem in score_dataset(models, dataset):
+            if problem:
+                say(problem)
+            file.write(json.encode(prediction) + b"\n")
+        file.flush()

@@ -1,0 +1,48 @@
+"""The commented configuration that `init` writes."""
+
+from pathlib import Path
+
+import tomli_w
+
+from headrace.learners import registry
+from headrace.stream.log.opening import DEFAULT_STATE
+from headrace.stream.settings import Settings
+
+
+def log_lines(kafka: str | None, state: Path | None) -> str:
+    if kafka:
+        return f'{_line("kafka", kafka)}  # or, with no broker: state = "{DEFAULT_STATE}"\n'
+    return f'{_line("state", str(state or DEFAULT_STATE))}  # or: kafka = "localhost:9092"\n'
+
+
+def stream_table(stream: str, settings: Settings) -> str:
+    task = settings.task or "classification"
+    models = settings.models or registry.default_models(task, set(settings.columns.values()))
+    parameters = registry.with_defaults(models[0], task, {})
+    lines = [
+        "",
+        f"[streams.{stream}]",
+        _line("target", settings.target),
+        _line("task", task),
+        "# A column of unique ids lets labels come later, and makes a repeated event count once.",
+        _line("id", settings.id) if settings.id else '# id = "event_id"',
+        "# The baselines always run beside these.",
+        "models = [" + ", ".join(f'"{name}"' for name in models) + "]",
+        "# How many events the rolling scores cover.",
+        _line("window", settings.window),
+        _line("seed", settings.seed),
+        f"# Topics of your own, to read as well as {stream}.events.",
+        '# topics = ["orders"]',
+        "",
+        "# Each is a number, category, text, time, id or ignored. Any other column is guessed.",
+        f"[streams.{stream}.columns]",
+        tomli_w.dumps(settings.columns),
+        "# A model's parameters, which cannot change once it has learned.",
+        f"# [streams.{stream}.parameters.{models[0]}]",
+        *(f"# {_line(key, value)}" for key, value in parameters.items() if value is not None),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _line(key: str, value: object) -> str:
+    return tomli_w.dumps({key: value}).rstrip()

@@ -1,0 +1,54 @@
+"""The table of models' scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from headrace.learners.registry import BASELINES
+
+_COLUMNS = {
+    "classification": (
+        ("accuracy", "total", "accuracy"),
+        ("rolling", "rolling", "accuracy"),
+        ("hold-out", "holdout", "accuracy"),
+        ("macro F1", "total", "macro_f1"),
+        ("kappa", "total", "kappa"),
+        ("log loss", "total", "log_loss"),
+    ),
+    "regression": (
+        ("MAE", "total", "mae"),
+        ("rolling", "rolling", "mae"),
+        ("hold-out", "holdout", "mae"),
+        ("RMSE", "total", "rmse"),
+        ("R²", "total", "r2"),
+    ),
+}
+
+
+def score_table(report: dict[str, Any], colours: Mapping[str, str] = {}) -> Table:
+    columns = [each for each in _COLUMNS[report["task"]] if each[1] in report["answer"]]
+    table = Table("model", box=None, pad_edge=False, header_style="bold")
+    for title, _, _ in columns:
+        table.add_column(title, justify="right", min_width=8)
+    for name, scores in (report["models"] | {"answer": report["answer"]}).items():
+        role = " (baseline)" if name in BASELINES else " (leads)" if name == report["best"] else ""
+        cells = [figure(scores[span][metric]) for _, span, metric in columns]
+        style = "bold" if name == report["best"] else "dim" if name in BASELINES else ""
+        table.add_row(Text(name + role, colours.get(name, "")), *cells, style=style)
+    return table
+
+
+def figure(value: float | None) -> str:
+    """Show a number of any size in a few digits.
+
+    >>> [figure(value) for value in (0.88123, 61.234, 43082.1, 0.000123, 3e12, None)]
+    ['0.881', '61.2', '43,082', '0.000123', '3e+12', '-']
+    """
+    if value is None:
+        return "-"
+    size = abs(value)
+    if size >= 1e9 or 0 < size < 0.01:
+        return f"{value:.3g}"
+    return f"{value:,.{0 if size >= 1_000 else 1 if size >= 10 else 3}f}"

@@ -1,0 +1,60 @@
+"""The comparison at the end of a run."""
+
+from typing import Any
+
+from headrace.cli.console import console, printable
+from headrace.cli.views.scores import figure, score_table
+from headrace.learners.registry import BASELINES
+
+_OPTIONAL_COUNTS = {
+    "pending": "without a label",
+    "early_labels": "labels without an event",
+    "expired": "expired unlabelled",
+    "expired_labels": "labels expired",
+    "duplicates": "duplicates",
+    "corrected": "corrected",
+    "tombstones": "tombstones",
+    "lost": "LOST to retention",
+}
+
+
+def print_summary(report: dict[str, Any]) -> None:
+    out = console()
+    out.print()
+    out.print(counts_line(report), style="bold", soft_wrap=True)
+    if report["learned"]:
+        out.print(score_table(report))
+        out.print(comparison(report), soft_wrap=True)
+    for shard in report.get("shards", ()):
+        out.print(f"  shard {shard['shard']} of {counts_line(shard)}", soft_wrap=True)
+    for rejected in report["last_rejected"][-3:]:
+        out.print(printable(f"Rejected {rejected['origin']}: {rejected['reason']}"), soft_wrap=True)
+    out.print()
+
+
+def counts_line(report: dict[str, Any]) -> str:
+    counts = [f"{report[name]:,} {name}" for name in ("events", "learned", "rejected")]
+    counts += [
+        f"{report[name]:,} {says}" for name, says in _OPTIONAL_COUNTS.items() if report[name]
+    ]
+    return f"{report['stream']}: {', '.join(counts)}"
+
+
+def comparison(report: dict[str, Any]) -> str:
+    """Set the best model over the whole stream against the best baseline."""
+    classifying = report["task"] == "classification"
+    metric, title, sign = ("accuracy", "accuracy", 1) if classifying else ("mae", "MAE", -1)
+    totals = {name: scores["total"][metric] for name, scores in report["models"].items()}
+    merits = {name: sign * total for name, total in totals.items() if total is not None}
+    models = [name for name in merits if name not in BASELINES]
+    baselines = [name for name in merits if name in BASELINES]
+    if not (models and baselines):
+        return "There are too few events to compare the models."
+    model, baseline = (max(names, key=merits.__getitem__) for names in (models, baselines))
+    ours, theirs = figure(totals[model]), figure(totals[baseline])
+    if merits[model] > merits[baseline]:
+        return f"Best overall: {model}, with {title} {ours} against {theirs} for {baseline}."
+    return (
+        f"No model beats the {baseline} baseline, whose {title} is {theirs}. "
+        f"The closest is {model}, with {ours}."
+    )

@@ -1,0 +1,80 @@
+"""How far a file has been replayed, and whether it still begins as it did."""
+
+import os
+from hashlib import sha256
+from pathlib import Path, PurePath
+
+from msgspec import Struct
+
+from headrace.errors import SourceError
+from headrace.producers.source import Row, Source
+from headrace.stream.store.checkpoints import Notes
+
+
+class Bookmark(Struct, frozen=True):
+    path: str
+    rows: int = 0
+    digest: str = sha256().hexdigest()
+    labelled: int = 0
+    """The labels of the rows after this one are still held back."""
+
+
+class Reading:
+    """Counts and hashes a source's rows, and knows which of them were sent before."""
+
+    def __init__(self, source: Source, before: Bookmark) -> None:
+        self.rows = 0
+        self.before = before
+        self._source = source
+        self._hash = sha256()
+
+    def split(self, chunk: list[Row]) -> tuple[list[Row], list[Row]]:
+        """Separate the rows that were sent before from the new ones, and pass over the former."""
+        unseen = max(0, self.before.rows - self.rows)
+        old, new = chunk[:unseen], chunk[unseen:]
+        self.add(old)
+        if old and self.rows == self.before.rows and self._hash.hexdigest() != self.before.digest:
+            raise self._changed()
+        return old, new
+
+    def add(self, rows: list[Row]) -> None:
+        self.rows += len(rows)
+        self._hash.update("".join([f"{row.raw}\0" for row in rows]).encode(errors="replace"))
+
+    def finish(self) -> None:
+        if self.rows < self.before.rows:
+            raise self._changed()
+
+    def bookmark(self, labelled: int) -> Bookmark:
+        return Bookmark(self.before.path, self.rows, self._hash.hexdigest(), labelled)
+
+    def _changed(self) -> SourceError:
+        return SourceError(
+            f"the first {self.before.rows:,} rows of {self._source.name} are not those that were "
+            "replayed from it; put new rows in a new file, or start afresh with a new --name"
+        )
+
+
+def find_bookmark(notes: Notes, source: Source, path: Path) -> Bookmark:
+    """Find a file by its path or else, as it may have moved, by its name and first rows."""
+    here = os.fsencode(path.resolve()).decode(errors="replace")
+    known = notes.of_kind("file", Bookmark)
+    if own := [bookmark for bookmark in known if bookmark.path == here]:
+        return own[0]
+    namesakes = [each for each in known if PurePath(each.path).name == PurePath(here).name]
+    for bookmark in sorted(namesakes, key=lambda each: -each.rows):
+        if _begins_as(source, bookmark):
+            return Bookmark(here, bookmark.rows, bookmark.digest, bookmark.labelled)
+    return Bookmark(here)
+
+
+def _begins_as(source: Source, bookmark: Bookmark) -> bool:
+    reading = Reading(source, bookmark)
+    for chunk in source.chunks():
+        try:
+            reading.split(chunk)
+        except SourceError:
+            return False
+        if reading.rows == bookmark.rows:
+            return True
+    return False

@@ -1,0 +1,97 @@
+"""Rows to records: which partition each goes to, and when its label follows."""
+
+from collections import deque
+from typing import Any
+
+from msgspec import json
+
+from headrace.producers.source import Row
+from headrace.stream.core.records import BrokenRow, Input
+from headrace.stream.envelope import to_message
+from headrace.stream.log.protocol import Message, Place
+from headrace.stream.schema import MAX_EVENT_BYTES, Schema
+
+_BROKEN_EXCERPT = 100_000
+_encode = json.Encoder().encode
+
+
+class Outbox:
+    """A row and its delayed label share a partition, so a file always gives the same results."""
+
+    def __init__(
+        self, places: list[Place], schema: Schema, source: str, sender: str, delay: int
+    ) -> None:
+        self._places = places
+        self._schema = schema
+        self._source = source
+        self._sender = sender
+        self._delay = delay
+        self._batch: dict[Place, list[Message]] = {}
+        self._told_schema: set[Place] = set()
+        self._held: deque[tuple[int, Place, Message]] = deque()
+
+    def add(self, number: int, row: Row) -> None:
+        fields, id = row.fields, self._id(row)
+        held = bool(self._delay) and self.hold_label(number, row)
+        if held:
+            fields = {name: cell for name, cell in fields.items() if name != self._schema.target}
+        place, value = self._place(number, id), _encode(fields)
+        problem = row.problem
+        if len(value) > MAX_EVENT_BYTES:
+            problem = f"the row is larger than {MAX_EVENT_BYTES:,} bytes"
+        input = Input(
+            op="broken" if problem else "event",
+            value=_encode(BrokenRow(row.raw[:_BROKEN_EXCERPT], problem)) if problem else value,
+            origin=f"{self._source}:{row.line}",
+            id=id,
+            ref=self._ref(number) if held and not id else None,
+            schema=None if place in self._told_schema else _encode(self._schema),
+        )
+        self._told_schema.add(place)
+        self._batch.setdefault(place, []).append(to_message(input, _key(id)))
+        if self._held:
+            self.release_labels(through=number - self._delay)
+
+    def hold_label(self, number: int, row: Row) -> bool:
+        """Queue a row's label, if it has one."""
+        label = row.fields.get(self._schema.target or "")
+        if label is None or row.problem:
+            return False
+        id = self._id(row)
+        ref = None if id else self._ref(number)
+        value = _encode({"id": id or ref, "label": label})
+        input = Input("label", value, f"{self._source}:{row.line}", ref=ref)
+        self._held.append((number, self._place(number, id), to_message(input, _key(id))))
+        return True
+
+    def release_labels(self, through: int) -> None:
+        while self._held and self._held[0][0] <= through:
+            _, place, message = self._held.popleft()
+            self._batch.setdefault(place, []).append(message)
+
+    def labelled(self, rows: int) -> int:
+        """Of so many rows, count those before the first whose label is held back."""
+        return self._held[0][0] - 1 if self._held else rows
+
+    def empty(self) -> dict[Place, list[Message]]:
+        batch, self._batch = self._batch, {}
+        return batch
+
+    def _id(self, row: Row) -> str | None:
+        cell: Any = row.fields.get(self._schema.id) if self._schema.id else None
+        return None if cell is None else str(cell)
+
+    def _ref(self, number: int) -> str:
+        return f"{self._sender}:{number}"
+
+    def _place(self, number: int, id: str | None) -> Place:
+        if id and len(self._places) > 1:
+            # As Kafka's own producers do, so that a label keyed by this id finds the same shard.
+            from kafka.partitioner import murmur2
+
+            number = murmur2(id.encode()) & 0x7FFFFFFF
+        return self._places[number % len(self._places)]
+
+
+def _key(id: str | None) -> bytes | None:
+    return id.encode() if id else None

@@ -1,0 +1,23 @@
+"""Passing a data set through kept models, which answer but do not learn."""
+
+from collections.abc import Iterator
+
+from headrace.errors import EventError
+from headrace.producers.source import Dataset
+from headrace.stream.core.kept import KeptModels
+from headrace.stream.core.records import Prediction
+
+
+def score_dataset(models: KeptModels, dataset: Dataset) -> Iterator[tuple[Prediction, str | None]]:
+    """Yield a prediction for every row. A row that cannot be used has an empty one, and why."""
+    rows = (
+        (source, row) for source in dataset.sources for chunk in source.chunks() for row in chunk
+    )
+    for number, (source, row) in enumerate(rows, 1):
+        id = str(row.fields.get(dataset.schema.id, number) if dataset.schema.id else number)
+        try:
+            if row.problem:
+                raise EventError(row.problem)
+            yield models.predict(row.fields, id), None
+        except EventError as error:
+            yield Prediction(id, None, None, {}), f"{source.name}:{row.line}: {error}"

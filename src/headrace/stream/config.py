@@ -1,0 +1,73 @@
+"""Reading `headrace.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from headrace.errors import ConfigError, suggest
+from headrace.stream.log.opening import DEFAULT_STATE
+from headrace.stream.schema import Kind
+from headrace.stream.settings import Settings
+from headrace.stream.topics import check_name
+from headrace.strict import convert
+
+DEFAULT_PATH = Path("headrace.toml")
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    kafka: str | None = None
+    state: str | None = None
+    group: str = "headrace"
+    session_seconds: Annotated[float, Meta(ge=1, le=1_800)] = 10.0
+    streams: dict[str, Settings] = {}
+
+
+def load_config(path: Path) -> Config:
+    """Read and check a configuration. A relative `state` is taken from the file's folder."""
+    try:
+        config = _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        raise ConfigError(f"there is no {path}; `headrace init` writes one") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, ConfigError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    if config.kafka:
+        return config
+    return replace(
+        config, state=str(path.parent / Path(config.state or DEFAULT_STATE).expanduser())
+    )
+
+
+def _parse(table: dict[str, Any]) -> Config:
+    config = convert(table | {"streams": {}}, Config, where="top level")
+    if config.kafka and config.state:
+        raise ConfigError("set either `kafka` or `state`, not both")
+    streams = table.get("streams")
+    if not streams or not isinstance(streams, dict):
+        raise ConfigError("there are no streams; add a [streams.NAME] table with a `target`")
+    return replace(config, streams={name: _stream(name, body) for name, body in streams.items()})
+
+
+def _stream(name: str, table: object) -> Settings:
+    check_name(name)
+    if isinstance(table, dict) and isinstance(columns := table.get("columns"), dict):
+        table = table | {"columns": _kinds(columns, where=f"streams.{name}.columns")}
+    return convert(table, Settings, where=f"streams.{name}")
+
+
+def _kinds(columns: dict[str, Any], where: str) -> dict[str, str]:
+    """TOML reads an unquoted dotted path as nested tables, so join those up again."""
+    kinds: dict[str, str] = {}
+    for column, kind in columns.items():
+        if isinstance(kind, dict):
+            kinds |= _kinds({f"{column}.{key}": value for key, value in kind.items()}, where)
+        elif kind in get_args(Kind):
+            kinds[column] = kind
+        else:
+            hint = suggest(str(kind), get_args(Kind))
+            raise ConfigError(f"{where}.{column}: there is no kind {kind!r}; {hint}")
+    return kinds

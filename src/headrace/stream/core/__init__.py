@@ -1,0 +1,1 @@
+"""The pure heart of a stream. It reads no clock, disk, network or unseeded randomness."""

@@ -1,0 +1,165 @@
+"""Scores of a classifier, over a rolling window and in total."""
+
+import math
+from array import array
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.stream.core.records import Vote
+
+MAX_CONFUSION_CELLS = 2_500
+_LOSS_FLOOR = 2.0**-52
+_ODDS_FLOOR = 1e-300
+_BINS_PER_UNIT = 256
+_MIDDLE_BIN = round(math.asinh(-math.log(_ODDS_FLOOR)) * _BINS_PER_UNIT)
+
+Cell = tuple[str, str | None]
+"""The true class and the predicted one, which is None for an abstention."""
+
+
+class ClassScores:
+    """Memory is fixed by the window and the number of classes.
+
+    ROC AUC needs no positive class here. An event's *margin* is the log-odds given to its true
+    class, and two events of different classes are ranked rightly if their margins sum above 0.
+    The total keeps margins in fine bins, and only while there are two classes.
+    """
+
+    def __init__(self, window: int) -> None:
+        self._recent: deque[tuple[str, str | None, float, float, bool]] = deque()
+        self._window = window
+        self._recent_hits = 0
+        self._cells: Counter[Cell] = Counter()
+        self._loss = 0.0
+        self._repeats = 0
+        self._margins: dict[str, array[int]] | None = {}
+
+    def update(self, truth: Any, vote: Vote, last_label: Any) -> None:
+        guess: Any = vote.value
+        loss = margin = 0.0
+        if proba := vote.proba:
+            right = proba.get(truth, 0.0)
+            loss = -math.log(right if right > _LOSS_FLOOR else _LOSS_FLOOR)
+            # Near certainty, 1 - right has lost the digits that the other class still has.
+            wrong = min(proba.values()) if right > 0.5 and len(proba) == 2 else 1.0 - right
+            margin = math.log(right + _ODDS_FLOOR) - math.log(abs(wrong) + _ODDS_FLOOR)
+        repeat = last_label == truth
+        self._cells[truth, guess] += 1
+        self._loss += loss
+        self._repeats += repeat
+        if (bins := self._bins_of(truth)) is not None:
+            bins[_MIDDLE_BIN + round(math.asinh(margin) * _BINS_PER_UNIT)] += 1
+        self._recent.append((truth, guess, loss, margin, repeat))
+        self._recent_hits += truth == guess
+        if len(self._recent) > self._window:
+            oldest = self._recent.popleft()
+            self._recent_hits -= oldest[0] == oldest[1]
+
+    def merit(self) -> float:
+        """Rolling accuracy, which picks the leader."""
+        return self._recent_hits / len(self._recent) if self._recent else -math.inf
+
+    def total(self) -> dict[str, Any]:
+        auc = None
+        if self._margins and len(self._margins) == 2:
+            first, second = (np.frombuffer(bins, np.int64) for bins in self._margins.values())
+            against = second[::-1]
+            outranked = np.cumsum(against) - against / 2
+            auc = math.fsum((first * outranked)[first > 0]) / (int(first.sum()) * int(second.sum()))
+        return _scores(self._cells, self._loss, self._repeats, auc)
+
+    def rolling(self) -> dict[str, Any]:
+        if not self._recent:
+            return _scores(Counter(), 0.0, 0, None)
+        truths, guesses, losses, margins, repeats = zip(*self._recent, strict=True)
+        cells: Counter[Cell] = Counter(zip(truths, guesses, strict=True))
+        auc = None
+        if len({truth for truth, _ in cells}) == 2:
+            is_first = np.fromiter(map(truths[0].__eq__, truths), bool, len(truths))
+            auc = _roc_auc(np.array(margins), is_first)
+        return _scores(cells, math.fsum(losses), sum(repeats), auc)
+
+    def dump(self) -> dict[str, Any]:
+        margins = {name: bins.tolist() for name, bins in (self._margins or {}).items()}
+        return {
+            "recent": list(self._recent),
+            "cells": [(*cell, count) for cell, count in self._cells.items()],
+            "loss": self._loss,
+            "repeats": self._repeats,
+            "margins": None if self._margins is None else margins,
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        self._recent = deque(map(tuple, state["recent"][-self._window :]))
+        self._recent_hits = sum(entry[0] == entry[1] for entry in self._recent)
+        self._cells = Counter({(truth, guess): count for truth, guess, count in state["cells"]})
+        self._loss, self._repeats = state["loss"], state["repeats"]
+        margins = state["margins"]
+        self._margins = margins and {name: array("q", bins) for name, bins in margins.items()}
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        """Score the events of several shards as one."""
+        whole = cls(sum(part._window for part in parts))
+        for part in parts:
+            whole._recent += part._recent
+            whole._recent_hits += part._recent_hits
+            whole._cells += part._cells
+            whole._loss += part._loss
+            whole._repeats += part._repeats
+            if part._margins is None:
+                whole._margins = None
+            for name, bins in (part._margins or {}).items():
+                if (pool := whole._bins_of(name)) is not None:
+                    np.frombuffer(pool, np.int64)[:] += bins
+        return whole
+
+    def _bins_of(self, truth: str) -> "array[int] | None":
+        if self._margins is not None and truth not in self._margins:
+            self._margins[truth] = array("q", bytes(8 * (2 * _MIDDLE_BIN + 1)))
+            if len(self._margins) > 2:
+                self._margins = None
+        return None if self._margins is None else self._margins[truth]
+
+
+def _roc_auc(margins: NDArray[np.float64], is_first: NDArray[np.bool_]) -> float:
+    first, against = margins[is_first], np.sort(-margins[~is_first])
+    below, up_to = (int(np.searchsorted(against, first, side).sum()) for side in ("left", "right"))
+    return (below + up_to) / (2 * len(first) * len(against))
+
+
+def _scores(cells: Counter[Cell], loss: float, repeats: int, auc: float | None) -> dict[str, Any]:
+    """An abstention is a miss, and is no class. A score that is undefined so far is None."""
+    actual: Counter[str] = Counter()
+    predicted: Counter[str] = Counter()
+    confusion: dict[str, dict[str, int]] = {}
+    for (truth, guess), count in cells.items():
+        actual[truth] += count
+        if guess is not None:
+            predicted[guess] += count
+            confusion.setdefault(truth, {})[guess] = count
+    scored, answered = actual.total(), predicted.total()
+    hits = sum(cells[name, name] for name in actual)
+    chance = sum(actual[name] * predicted[name] for name in actual)
+    recalls = [cells[name, name] / count for name, count in actual.items()]
+    f1s = [2 * cells[name, name] / count for name, count in (actual + predicted).items()]
+    return {
+        "accuracy": _ratio(hits, scored),
+        "balanced_accuracy": _ratio(math.fsum(recalls), len(recalls)),
+        "macro_f1": _ratio(math.fsum(f1s), len(f1s)),
+        "kappa": _ratio(hits * scored - chance, scored * scored - chance),
+        "kappa_temporal": _ratio(hits - repeats, scored - repeats),
+        "log_loss": _ratio(loss, answered),
+        "roc_auc": auc,
+        "scored": scored,
+        "abstained": scored - answered,
+        "confusion": confusion if len(cells) <= MAX_CONFUSION_CELLS else None,
+    }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

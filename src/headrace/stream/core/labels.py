@@ -1,0 +1,99 @@
+"""What a label does: it scores a prediction and teaches the models, at once or later."""
+
+from typing import Any
+
+from headrace.stream.core import changes, publishing
+from headrace.stream.core.join import Early, Learned, Pending
+from headrace.stream.core.panel import Panel
+from headrace.stream.core.records import Alert, Outcome, Output, Prediction
+from headrace.stream.core.state import State
+from headrace.stream.core.target import WARM_UP
+from headrace.stream.core.values import is_blank, means_missing
+
+Outputs = list[Output]
+
+
+def checked(state: State, raw: Any) -> Any:
+    """Return a label that can be learned, or None if there is none. Raise for a bad one."""
+    if is_blank(raw) or (state.target.task == "regression" and means_missing(raw)):
+        return None
+    state.target.task_after(raw)
+    return raw
+
+
+def join(state: State, id: str, label: Any, origin: str, remember: bool) -> Outcome:
+    """Learn the event that waits for this label, or correct one, or wait for it."""
+    outputs: Outputs = []
+    if event := state.join.pending.get(id):
+        state.join.pending.discard(id)
+        learn(state, event, label, outputs, remember_as=id if remember else None)
+        return Outcome("learned", outputs, event.prediction)
+    if earlier := state.join.learned.get(id):
+        return _relabel(state, id, earlier, label)
+    if state.join.early.get(id):
+        state.counts.duplicates += 1
+    if gone := state.join.early.put(id, Early(label, origin), state.settings.max_pending):
+        _count_expiry(state, "expired_labels", gone, "labels waiting for their events", outputs)
+    return Outcome("early", outputs)
+
+
+def learn(
+    state: State, event: Pending, label: Any, outputs: Outputs, remember_as: str | None
+) -> None:
+    panel = panel_for(state, label, outputs)
+    y = state.target.read(label)
+    comparable = event.task == panel.task
+    panel.score(event.prediction if comparable else Prediction(None, None, None, {}), y)
+    panel.learn(event.features, y)
+    state.counts.learned += 1
+    if not state.target.settled:
+        state.target.observe(event.features, label)
+    if state.columns.guessed and state.counts.learned >= WARM_UP:
+        state.columns.guessed = []
+    if remember_as is not None:
+        example = Learned(event.features, label, list(panel.members), event.unique)
+        state.join.learned.put(remember_as, example, state.settings.max_remembered)
+    if publishing.is_milestone(state.counts.learned, state.settings.metrics_every):
+        outputs += publishing.metrics(state, panel)
+
+
+def wait(state: State, key: str, event: Pending, outputs: Outputs) -> None:
+    if gone := state.join.wait(key, event, state.settings):
+        _count_expiry(state, "expired", gone, "events waiting for their labels", outputs)
+
+
+def panel_for(state: State, label: Any, outputs: Outputs) -> Panel:
+    if state.panel and state.target.settled:
+        return state.panel
+    task = state.target.task_after(label)
+    if state.target.task not in (None, task):
+        message = f"the labels now look like {task}, so the models start over with every event"
+        outputs.append(publishing.alert(state, Alert("task", f"{message} so far; set `task`")))
+    return changes.set_task(state, task)
+
+
+def _relabel(state: State, id: str, earlier: Learned, label: Any) -> Outcome:
+    outputs: Outputs = []
+    panel = panel_for(state, label, outputs)
+    wrong, right = state.target.read(earlier.label), state.target.read(label)
+    if wrong == right:
+        state.counts.duplicates += 1
+        return Outcome("duplicate", outputs)
+    panel.correct(earlier.features, wrong, right, earlier.models)
+    state.counts.corrected += 1
+    if not state.target.settled:
+        state.target.amend(earlier.features, earlier.label, label)
+    example = Learned(earlier.features, label, list(panel.members), earlier.unique)
+    state.join.learned.put(id, example, state.settings.max_remembered)
+    return Outcome("corrected", outputs)
+
+
+def _count_expiry(state: State, counter: str, gone: int, what: str, outputs: Outputs) -> None:
+    """Raise an alert at the first expiry, and whenever the count gains a digit."""
+    before = getattr(state.counts, counter)
+    setattr(state.counts, counter, before + gone)
+    if not before or len(str(before + gone)) > len(str(before)):
+        message = (
+            f"{what} have expired ({before + gone:,} so far); `max_pending` sets how many wait"
+        )
+        outputs.append(publishing.alert(state, Alert("expired", message)))

@@ -1,0 +1,90 @@
+"""The records that a step publishes."""
+
+from heapq import nlargest
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import asdict, replace
+
+from headrace.stream.core.panel import HEADLINE, Panel, Scores
+from headrace.stream.core.records import Alert, Output, Prediction, Vote
+from headrace.stream.core.state import Point, State
+from headrace.stream.schema import MAX_EVENT_BYTES
+
+MAX_PUBLISHED_CLASSES = 100
+_CURVE_POINTS = 500
+_UNTHINNED_POINTS = 100
+_KEPT_ALERTS = 100
+_KEPT_REJECTIONS = 20
+_EXCERPT = 500
+
+_encode = json.Encoder().encode
+
+
+def prediction(state: State, made: Prediction) -> Output:
+    state.counts.predicted += 1
+    if len(state.target.classes) > MAX_PUBLISHED_CLASSES:
+        made = replace(made, models={name: _likeliest(vote) for name, vote in made.models.items()})
+    return Output("predictions", (made.id or "").encode(), _encode(made))
+
+
+def rejection(state: State, input: str, origin: str, reason: str) -> Output:
+    state.counts.rejected += 1
+    whole = {"input": input, "origin": origin, "reason": reason}
+    excerpt = whole | {"input": input[:_EXCERPT]}
+    state.history.rejected = [*state.history.rejected[1 - _KEPT_REJECTIONS :], excerpt]
+    return Output("rejected", None, _encode(whole if len(input) <= MAX_EVENT_BYTES else excerpt))
+
+
+def alert(state: State, raised: Alert) -> Output:
+    record = _stamp(state) | asdict(raised)
+    state.history.alerts = [*state.history.alerts[1 - _KEPT_ALERTS :], record]
+    return Output("alerts", None, _encode(record))
+
+
+def is_milestone(count: int, at_most_every: int) -> bool:
+    """Speak often while a stream is young, and seldom once it is long.
+
+    >>> [count for count in range(1, 400) if is_milestone(count, 1000)][7:]
+    [8, 9, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 200, 300]
+    """
+    every = 1 if count <= 10 else 10 if count <= 100 else 100 if count <= 10_000 else at_most_every
+    return count % min(every, at_most_every) == 0
+
+
+def metrics(state: State, panel: Panel) -> list[Output]:
+    """One record for each model, and one for the stream's answer."""
+    scores = {name: summary(member.scores) for name, member in panel.members.items()}
+    scores["answer"] = summary(panel.answer)
+    headlines = {name: both["rolling"][HEADLINE[panel.task]] for name, both in scores.items()}
+    _extend(state.history.curve, Point(state.counts.learned, headlines))
+    stamp = _stamp(state) | {"best": panel.leader()}
+    return [
+        Output("metrics", name.encode(), _encode(stamp | {"model": name} | both))
+        for name, both in scores.items()
+    ]
+
+
+def summary(scores: Scores) -> dict[str, Any]:
+    return {"total": scores.total(), "rolling": scores.rolling()}
+
+
+def _stamp(state: State) -> dict[str, Any]:
+    counts = state.counts
+    place = {"stream": state.stream, "shard": state.shard}
+    return place | {"events": counts.events, "learned": counts.learned}
+
+
+def _likeliest(vote: Vote) -> Vote:
+    if not vote.proba:
+        return vote
+    top = nlargest(MAX_PUBLISHED_CLASSES, vote.proba.items(), key=lambda item: item[1])
+    return Vote(vote.value, dict(top))
+
+
+def _extend(curve: list[Point], point: Point) -> None:
+    """Thin out the most crowded of the older points, so that the curve spans the whole stream."""
+    curve.append(point)
+    if len(curve) > _CURVE_POINTS:
+        older = range(1, _CURVE_POINTS - _UNTHINNED_POINTS)
+        del curve[min(older, key=lambda at: curve[at + 1].learned - curve[at - 1].learned)]

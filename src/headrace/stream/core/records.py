@@ -1,0 +1,69 @@
+"""What goes into a step, and what comes out."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.learners.model import Label, Proba
+
+Op = Literal["event", "label", "broken", "configure", "alert"]
+Status = Literal[
+    "learned", "pending", "early", "duplicate", "corrected", "rejected", "skipped", "noted"
+]
+
+
+class Input(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Anything that changes a stream's state. The journal stores these, so only add at the end."""
+
+    op: Op
+    value: bytes | None
+    """JSON, or None for a tombstone."""
+    origin: str = ""
+    """Where it came from, for the report of a rejection."""
+    id: str | None = None
+    """An id that the sender promises is unique."""
+    replayed: bool = False
+    """A row of a file, whose default id is its number even if it has a column named `id`."""
+    ref: str | None = None
+    """What a replay's delayed label will call this event."""
+    schema: bytes | None = None
+    """What a replay inferred, sent along with its first row."""
+
+
+class BrokenRow(Struct, frozen=True):
+    """The value of a `broken` input: a row that its producer could not read."""
+
+    input: str
+    reason: str
+
+
+class Alert(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    message: str
+    details: dict[str, Any] = {}
+
+
+class Vote(Struct, omit_defaults=True, gc=False):
+    value: Label | None
+    proba: Proba | None = None
+
+
+class Prediction(Struct, gc=False):
+    id: str | None
+    value: Label | None
+    model: str | None
+    models: dict[str, Vote]
+
+
+class Output(Struct, frozen=True, gc=False):
+    topic: str
+    """One of `topics.OUTPUTS`."""
+    key: bytes | None
+    value: bytes
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    status: Status
+    outputs: list[Output]
+    prediction: Prediction | None = None
+    reason: str | None = None

@@ -1,0 +1,60 @@
+"""A stream as a whole: its shards' counts added up, and their scores pooled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from headrace.learners import registry
+from headrace.stream.core.panel import SCORES, Panel, Scores
+from headrace.stream.core.publishing import summary
+from headrace.stream.core.state import State
+
+
+def report(states: Sequence[State]) -> dict[str, Any]:
+    """Build the report that docs/outputs.md describes."""
+    panels = panels_of(states)
+    counts = [_counts(state) for state in states]
+    scores = pooled_scores(panels)
+    whole: dict[str, Any] = {
+        "stream": states[0].stream,
+        "task": panels[0].task if panels else None,
+        "target": states[0].settings.target,
+        **{name: sum(each[name] for each in counts) for name in counts[0]},
+        "columns": {name: kind for state in states for name, kind in state.columns.kinds.items()},
+        "window": states[0].settings.window,
+        "best": leader(scores),
+        "answer": {"total": {}, "rolling": {}},
+        "models": {name: summary(each) for name, each in scores.items()},
+        "last_rejected": [record for state in states for record in state.history.rejected],
+    }
+    if panels:
+        whole["answer"] = summary(SCORES[panels[0].task].pooled([each.answer for each in panels]))
+    if len(states) > 1:
+        whole["shards"] = [{"shard": state.shard} | report([state]) for state in states]
+    return whole
+
+
+def panels_of(states: Sequence[State]) -> list[Panel]:
+    """Shards that guessed their task may disagree while young. The most experienced decides."""
+    by_experience = sorted(states, key=lambda state: -state.counts.learned)
+    task = next((state.panel.task for state in by_experience if state.panel), None)
+    return [state.panel for state in states if state.panel and state.panel.task == task]
+
+
+def pooled_scores(panels: Sequence[Panel]) -> dict[str, Scores]:
+    parts: dict[str, list[Scores]] = {}
+    for panel in panels:
+        for name, member in panel.members.items():
+            parts.setdefault(name, []).append(member.scores)
+    return {name: SCORES[panels[0].task].pooled(each) for name, each in parts.items()}
+
+
+def leader(scores: dict[str, Scores]) -> str | None:
+    contenders = [name for name in scores if name not in registry.BASELINES]
+    return max(contenders, key=lambda name: scores[name].merit(), default=None)
+
+
+def _counts(state: State) -> dict[str, int]:
+    waiting = {"pending": len(state.join.pending), "early_labels": len(state.join.early)}
+    return asdict(state.counts) | waiting

@@ -1,0 +1,94 @@
+"""Everything that a stream knows, and its stored form."""
+
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from headrace.stream.core.columns import Columns
+from headrace.stream.core.join import Join
+from headrace.stream.core.panel import Panel, StoredPanel
+from headrace.stream.core.target import Target
+from headrace.stream.schema import Kind
+from headrace.stream.settings import Settings
+
+
+class Counts(Struct):
+    """docs/outputs.md explains each."""
+
+    events: int = 0
+    learned: int = 0
+    rejected: int = 0
+    predicted: int = 0
+    duplicates: int = 0
+    corrected: int = 0
+    expired: int = 0
+    expired_labels: int = 0
+    tombstones: int = 0
+    lost: int = 0
+
+
+class Point(Struct, array_like=True):
+    """Each model's rolling accuracy or MAE after so many learned events."""
+
+    learned: int
+    scores: dict[str, float | None]
+
+
+class History(Struct):
+    """A bounded memory of what was published, so that it can be shown after a restart."""
+
+    curve: list[Point] = []
+    alerts: list[dict[str, Any]] = []
+    rejected: list[dict[str, Any]] = []
+
+
+class _Stored(Struct):
+    stream: str
+    shard: int
+    settings: Settings
+    counts: Counts
+    seen_columns: dict[str, Kind]
+    guessed_columns: list[str]
+    target: Target
+    panel: StoredPanel | None
+    join: dict[str, list[tuple[str, bytes]]]
+    history: History
+
+
+class State:
+    def __init__(self, stream: str, shard: int, settings: Settings) -> None:
+        self.stream = stream
+        self.shard = shard
+        self.settings = settings
+        self.counts = Counts()
+        self.columns = Columns(settings, seen={}, guessed=[])
+        self.target = Target()
+        self.panel: Panel | None = None
+        """There are no models until the task is known."""
+        self.join = Join()
+        self.history = History()
+
+    def dump(self) -> bytes:
+        stored = _Stored(
+            stream=self.stream,
+            shard=self.shard,
+            settings=self.settings,
+            counts=self.counts,
+            seen_columns=self.columns.seen,
+            guessed_columns=self.columns.guessed,
+            target=self.target,
+            panel=self.panel.dump() if self.panel else None,
+            join=self.join.dump(),
+            history=self.history,
+        )
+        return msgpack.encode(stored)
+
+    @classmethod
+    def load(cls, data: bytes) -> "State":
+        stored = msgpack.decode(data, type=_Stored)
+        state = cls(stored.stream, stored.shard, stored.settings)
+        state.counts, state.target, state.history = stored.counts, stored.target, stored.history
+        state.columns = Columns(stored.settings, stored.seen_columns, stored.guessed_columns)
+        state.panel = Panel.load(stored.panel, stored.settings.window) if stored.panel else None
+        state.join.load(stored.join)
+        return state

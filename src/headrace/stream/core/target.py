@@ -1,0 +1,78 @@
+"""Reading labels, and working out the task when nobody has named it."""
+
+import reprlib
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.errors import EventError
+from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Label, Task
+from headrace.stream.core.values import to_number
+from headrace.stream.schema import class_name, task_for_numbers
+
+WARM_UP = 200
+"""Guesses about the task and the columns can be revised until this many events are learned."""
+MAX_CLASS_LENGTH = 200
+
+
+class Target(Struct):
+    task: Task | None = None
+    settled: bool = False
+    sample: list[tuple[Features, float]] = []
+    """Whole numbers may be classes or quantities. While that is open, examples are kept here."""
+    classes: dict[str, str] = {}
+    """The first spelling of each class, by its spelling without case."""
+
+    def settle(self, task: Task) -> None:
+        self.task, self.settled, self.sample = task, True, []
+
+    def task_after(self, raw: Any) -> Task:
+        """Say what the task will be once this label is taken. Raise if it cannot be taken."""
+        task = self.task or "classification"
+        if not self.settled and (number := _numeric(raw)) is not None:
+            task = task_for_numbers([*(label for _, label in self.sample), number])
+        if task == "regression":
+            if to_number(raw) is None:
+                shown = reprlib.repr(raw)
+                raise EventError(f"the label {shown} is not a number within ±{MAX_MAGNITUDE}")
+        elif _folded(name := class_name(raw)) not in self.classes:
+            if len(name) > MAX_CLASS_LENGTH:
+                raise EventError(f"the label is longer than {MAX_CLASS_LENGTH} characters")
+            if len(self.classes) >= MAX_CLASSES:
+                raise EventError(f"the label {name!r} would make over {MAX_CLASSES:,} classes")
+        return task
+
+    def peek(self, raw: Any) -> Label:
+        """Turn a label that `task_after` has passed into what models learn."""
+        if self.task == "regression":
+            return float(raw)
+        name = class_name(raw)
+        return self.classes.get(_folded(name), name)
+
+    def read(self, raw: Any) -> Label:
+        """Like `peek`, but a new class is remembered."""
+        label = self.peek(raw)
+        if isinstance(label, str):
+            self.classes.setdefault(_folded(label), label)
+        return label
+
+    def observe(self, x: Features, raw: Any) -> None:
+        """Keep a learned example for as long as the task is open."""
+        number = _numeric(raw)
+        if number is None or number % 1 or len(self.sample) >= WARM_UP:
+            self.settled, self.sample = True, []
+        else:
+            self.sample.append((x, number))
+
+    def amend(self, x: Features, wrong: Any, right: Any) -> None:
+        """Follow a correction."""
+        self.sample.remove((x, float(wrong)))
+        self.observe(x, right)
+
+
+def _numeric(raw: Any) -> float | None:
+    return None if isinstance(raw, bool) else to_number(raw)
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())

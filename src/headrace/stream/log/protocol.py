@@ -1,0 +1,112 @@
+"""What headrace needs from a log. Every failure is a LogError, or a DiskError."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+Headers = list[tuple[str, bytes]]
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}"
+
+
+Positions = dict[Place, int]
+"""The next offset in each partition."""
+
+
+class Message(Struct, frozen=True, array_like=True, gc=False):
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers | None = None
+
+
+Batch = Mapping[Place, Sequence[Message]]
+
+
+class Fetched(NamedTuple):
+    """Records of one partition, in order. Offsets can have gaps."""
+
+    place: Place
+    offsets: Sequence[int]
+    messages: Sequence[Message]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+class Keep(StrEnum):
+    UNTIL_TRIMMED = "until trimmed"
+    RECENT = "recent"
+    LATEST_BY_KEY = "latest by key"
+
+
+class Reader(Protocol):
+    """Sees only what was committed."""
+
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        """Return at most `limit` records. Raise OutOfRangeError rather than skip any."""
+
+    def positions(self) -> Positions: ...
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    def commit(self, batch: Batch) -> Positions:
+        """Write all of the batch or none of it, and say where it ends. Close after an error."""
+
+    def close(self) -> None: ...
+
+
+class Group(Protocol):
+    """Shares partitions out among workers."""
+
+    def poll(self, timeout: float) -> set[Place]:
+        """Return the partitions that this member holds now."""
+
+    def leave(self) -> None:
+        """Give everything up. Another poll joins again, and waits for a fresh assignment."""
+
+
+class Log(Protocol):
+    """Safe to share among threads. A reader, a writer or a group belongs to one thread."""
+
+    def create(self, topics: Mapping[str, Keep], partitions: int) -> None:
+        """Make sure that these topics exist, with at least so many partitions."""
+
+    def require_lasting(self, topics: Collection[str]) -> None:
+        """Raise ConfigError if the log would expire records of these topics by itself."""
+
+    def partitions(self, topic: str) -> int:
+        """Count a topic's partitions: 0 if there is no such topic."""
+
+    def spans(self, places: Collection[Place], settled: bool = False) -> dict[Place, Span]:
+        """Say which offsets can be read. With `settled`, open transactions count as well."""
+
+    def reader(self, positions: Positions) -> Reader: ...
+
+    def writer(self, name: str) -> Writer:
+        """Fence any earlier writer of this name: its next commit raises FencedError."""
+
+    def trim(self, place: Place, below: int) -> None: ...
+
+    def group(self, name: str, topics: Collection[str], address: str, session: float) -> Group:
+        """Join a group. A member that is silent for `session` seconds loses its partitions."""
+
+    def borrow(self, group: str, places: Collection[Place]) -> AbstractContextManager[bool]:
+        """Use partitions without joining their group. Gives False if a member holds any."""
+
+    def holder(self, group: str, place: Place) -> str | None:
+        """Return the address of the live member that holds a partition."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,134 @@
+"""The one process that may change a shard: it steps, commits and takes snapshots."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec import json
+
+from headrace.errors import ConfigError, LogError
+from headrace.stream.core import changes
+from headrace.stream.core.records import Alert, Input, Outcome
+from headrace.stream.core.step import step
+from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
+from headrace.stream.settings import Settings
+from headrace.stream.store.build import this_build
+from headrace.stream.store.checkpoints import Handover, note
+from headrace.stream.store.frames import to_chunks
+from headrace.stream.store.journal import Entry, Mark
+from headrace.stream.store.recovery import recover
+from headrace.stream.store.snapshots import KEPT, Snapshot, read_shelf
+from headrace.stream.topics import OUTPUTS, Shard, checkpoints
+
+logger = logging.getLogger(__name__)
+
+_MAX_TAIL_BYTES = 64_000_000
+_WORK_PER_SNAPSHOT = 5
+"""However large the state, learning gets this many times the time that snapshots take."""
+
+
+class Owner:
+    """After any error it must be thrown away: an aborted transaction does not undo learning."""
+
+    def __init__(self, log: Log, writer: Writer, shard: Shard, settings: Settings) -> None:
+        """Take over. Opening `writer` has fenced the last owner, so what is read here is final."""
+        self._log, self._writer, self._shard, self._settings = log, writer, shard, settings
+        self._tail_bytes, self._snapshot_cost = 0, 0.0
+
+        shelf = read_shelf(log, shard, settled=True)
+        started = time.monotonic()
+        recovered = recover(log, shard, shelf, settled=True)
+        self._tail_seconds = time.monotonic() - started
+        self._kept = {start: each.offsets["journal"] for start, each in shelf.sound.items()}
+        topics = ("journal", "snapshots", *OUTPUTS)
+        spans = log.spans([shard.place(topic) for topic in topics], settled=True)
+        self._ends = {place: span.end for place, span in spans.items()}
+
+        if recovered is None:
+            self.state, self.mark = changes.new_state(shard.stream, shard.number, settings), Mark()
+            self._snapshot(also=self._handover())
+            return
+        replay, exact = recovered
+        self.state, self.mark = replay.state, replay.mark
+        self._snapshot_batch = shelf.sound[max(shelf.sound)].mark.batch
+        changes.check_change(self.state, settings)
+        if replay.upgraded or shelf.newest_is_damaged:
+            self._snapshot()
+        if not exact:
+            message = "after an upgrade, the last events were learned again with other results"
+            self.take([Input("alert", json.encode(Alert("upgrade", message)))])
+        if settings != self.state.settings:
+            self._reconfigure()
+
+    def take(
+        self,
+        inputs: Sequence[Input],
+        positions: Positions | None = None,
+        also: Mapping[Place, list[Message]] = {},
+    ) -> list[Outcome]:
+        """Learn a batch durably.
+
+        1. Step through the inputs, in memory.
+        2. Commit, as one transaction, the outputs and a journal entry with the inputs and the
+           positions after them. Until then nothing has happened, and afterwards all of it has.
+        3. Only then tell anybody.
+        """
+        started = time.monotonic()
+        outcomes = [step(self.state, input) for input in inputs]
+        self._tail_seconds += time.monotonic() - started
+
+        published: dict[str, list[Message]] = {topic: [] for topic in OUTPUTS}
+        for outcome in outcomes:
+            for output in outcome.outputs:
+                published[output.topic].append(Message(output.value, output.key))
+        self.mark = self.mark.after(outcomes, positions or {})
+        entry = to_chunks(Entry(this_build(), list(inputs), self.mark))
+        batch = {self._shard.place(topic): messages for topic, messages in published.items()}
+        self._ends |= self._writer.commit({**batch, self._shard.place("journal"): entry, **also})
+        self._tail_bytes += sum(len(chunk.value or b"") for chunk in entry)
+
+        for alert in published["alerts"]:
+            logger.warning("%s: %s", self._shard, json.decode(alert.value or b"")["message"])
+        return outcomes
+
+    def snapshot_is_due(self) -> bool:
+        """Measured in work, as that is what a recovery has to repeat."""
+        work = max(self._settings.snapshot_seconds, _WORK_PER_SNAPSHOT * self._snapshot_cost)
+        return self._tail_seconds >= work or self._tail_bytes >= _MAX_TAIL_BYTES
+
+    def snapshot(self) -> None:
+        if self.mark.batch > self._snapshot_batch:
+            self._snapshot()
+
+    def trim(self, place: Place, below: int) -> None:
+        """A failure here costs only disk space, until the next try."""
+        try:
+            self._log.trim(place, below)
+        except (LogError, ConfigError) as error:
+            logger.warning("%s: %s", self._shard, error)
+
+    def _snapshot(self, also: Mapping[Place, list[Message]] = {}) -> None:
+        started, shard = time.monotonic(), self._shard
+        place = shard.place("snapshots")
+        offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
+        chunks = to_chunks(Snapshot(this_build(), self.mark, offsets, self.state.dump()))
+        self._snapshot_cost = time.monotonic() - started
+        self._kept[self._ends[place]] = offsets["journal"]
+        self._ends |= self._writer.commit({place: chunks, **also})
+        self._snapshot_batch, self._tail_bytes, self._tail_seconds = self.mark.batch, 0, 0.0
+
+        if len(self._kept) > KEPT:
+            self._kept = dict(list(self._kept.items())[-KEPT:])
+            oldest = min(self._kept)
+            self.trim(place, oldest)
+            self.trim(shard.place("journal"), self._kept[oldest])
+
+    def _reconfigure(self) -> None:
+        notes = changes.describe_change(self.state, self._settings)
+        alerts = [Input("alert", json.encode(Alert("configuration", text))) for text in notes]
+        self.take([Input("configure", json.encode(self._settings)), *alerts], also=self._handover())
+
+    def _handover(self) -> dict[Place, list[Message]]:
+        number = self._shard.number
+        handover = Handover(number, self._settings, list(self.mark.positions.items()))
+        return {checkpoints(self._shard.stream): [note("shard", str(number), handover)]}

@@ -1,0 +1,1 @@
+"""What a stream keeps in the log in order to come back exactly: journal and snapshots."""

@@ -1,0 +1,48 @@
+"""The journal: every input in the order taken, with a running hash of what it published."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+from msgspec import Struct
+
+from headrace.errors import StateError
+from headrace.stream.core.records import Input, Outcome
+from headrace.stream.log.protocol import Log, Place, Positions
+from headrace.stream.log.scan import scan
+from headrace.stream.store.frames import from_chunks
+from headrace.stream.topics import Shard
+
+
+class Mark(Struct, frozen=True):
+    """Where a shard stands after a batch."""
+
+    batch: int = 0
+    hash: bytes = b""
+    positions: dict[Place, int] = {}
+
+    def after(self, outcomes: Iterable[Outcome], positions: Positions) -> "Mark":
+        published = b"\n".join(output.value for each in outcomes for output in each.outputs)
+        digest = sha256(self.hash + published).digest()
+        return Mark(self.batch + 1, digest, self.positions | positions)
+
+
+class Entry(Struct, frozen=True):
+    build: str
+    inputs: list[Input]
+    mark: Mark
+
+
+def entries_after(
+    log: Log, shard: Shard, mark: Mark, offset: int | None, settled: bool = False
+) -> Iterator[tuple[Entry, int]]:
+    """Yield the entries from an offset on, each with the offset after it. None may be missing."""
+    expected = mark.batch + 1
+    for frame in from_chunks(scan(log, shard.place("journal"), offset, settled)):
+        entry = frame.decode(Entry)
+        if entry is None or entry.mark.batch != expected:
+            raise StateError(
+                f"the journal of {shard} is damaged at batch {expected:,} (offset {frame.start:,});"
+                " restore it from a backup, or start afresh under a new stream name"
+            )
+        yield entry, frame.end
+        expected += 1

@@ -1,0 +1,93 @@
+"""Rebuilding a shard's state: the newest sound snapshot, then the journal's tail."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from headrace.errors import ConfigError, OutOfRangeError, StateError
+from headrace.stream.core.records import Outcome
+from headrace.stream.core.state import State
+from headrace.stream.core.step import step
+from headrace.stream.log.protocol import Log
+from headrace.stream.store.build import this_build
+from headrace.stream.store.journal import Entry, Mark, entries_after
+from headrace.stream.store.snapshots import Shelf, Snapshot, read_shelf
+from headrace.stream.topics import Shard, shards_of
+
+logger = logging.getLogger(__name__)
+_READ_ATTEMPTS = 3
+
+
+@dataclass
+class Replay:
+    """A state being brought forward through the journal, with nothing published."""
+
+    state: State
+    mark: Mark
+    journal_offset: int
+    builds: set[str]
+    """Every build that had a hand in this state."""
+
+    @classmethod
+    def start(cls, snapshot: Snapshot) -> "Replay":
+        state = State.load(snapshot.state)
+        return cls(state, snapshot.mark, snapshot.offsets["journal"], {snapshot.build})
+
+    def batches(
+        self, log: Log, shard: Shard, settled: bool = False
+    ) -> Iterator[tuple[Entry, list[Outcome], bool]]:
+        """Yield each entry, what it gives now, and whether that is what it gave then."""
+        for entry, end in entries_after(log, shard, self.mark, self.journal_offset, settled):
+            outcomes = [step(self.state, input) for input in entry.inputs]
+            agrees = self.mark.after(outcomes, {}).hash == entry.mark.hash
+            self.mark, self.journal_offset = entry.mark, end
+            self.builds.add(entry.build)
+            yield entry, outcomes, agrees
+
+    @property
+    def upgraded(self) -> bool:
+        return self.builds != {this_build()}
+
+
+def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay, bool] | None:
+    """Return the latest state, and whether it agrees with all that was published.
+
+    It can disagree only after an upgrade. A shard that has never run gives None.
+    """
+    if not shelf.sound:
+        if shelf.newest_is_damaged or any(entries_after(log, shard, Mark(), None, settled)):
+            raise StateError(
+                f"{shard} has no sound snapshot; restore it from a backup, "
+                "or start afresh under a new stream name"
+            )
+        return None
+    if shelf.newest_is_damaged:
+        logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
+    replay, exact = Replay.start(shelf.sound[max(shelf.sound)]), True
+    for entry, _, agrees in replay.batches(log, shard, settled):
+        exact &= agrees
+        if not agrees and not replay.upgraded:
+            raise StateError(
+                f"{shard} no longer gives what it published in batch {entry.mark.batch:,}; "
+                f"`headrace verify {shard.stream}` names the first difference"
+            )
+    return replay, exact
+
+
+def read_states(log: Log, stream: str) -> list[State]:
+    """Load every shard of a stream, without disturbing its owner."""
+    found = (_read_state(log, shard, _READ_ATTEMPTS) for shard in shards_of(log, stream))
+    if states := [state for state in found if state]:
+        return states
+    raise ConfigError(f"no stream {stream!r} has run on {log}")
+
+
+def _read_state(log: Log, shard: Shard, attempts: int) -> State | None:
+    try:
+        recovered = recover(log, shard, read_shelf(log, shard), settled=False)
+    except OutOfRangeError:
+        # A live owner has trimmed what we were reading, so there is a newer snapshot.
+        if attempts == 1:
+            raise
+        return _read_state(log, shard, attempts - 1)
+    return recovered[0].state if recovered else None

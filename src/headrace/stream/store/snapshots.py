@@ -1,0 +1,39 @@
+"""Snapshots: a shard's whole state, and the place in the journal that it stands for."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from headrace.stream.log.protocol import Log
+from headrace.stream.log.scan import scan
+from headrace.stream.store.frames import from_chunks
+from headrace.stream.store.journal import Mark
+from headrace.stream.topics import Shard
+
+KEPT = 3
+
+
+class Snapshot(Struct, frozen=True):
+    build: str
+    mark: Mark
+    offsets: dict[str, int]
+    """Where the journal and each output topic go on from here."""
+    state: bytes
+
+
+class Shelf(NamedTuple):
+    """What a shard's snapshot topic holds."""
+
+    sound: dict[int, Snapshot]
+    """By the offset where each starts, oldest first."""
+    newest_is_damaged: bool
+
+
+def read_shelf(log: Log, shard: Shard, settled: bool = False) -> Shelf:
+    sound, damaged = {}, False
+    for frame in from_chunks(scan(log, shard.place("snapshots"), settled=settled)):
+        snapshot = frame.decode(Snapshot)
+        damaged = snapshot is None
+        if snapshot:
+            sound[frame.start] = snapshot
+    return Shelf(sound, damaged)

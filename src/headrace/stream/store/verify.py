@@ -1,0 +1,98 @@
+"""Learning the retained journal again, and comparing the result with what was published."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from headrace.errors import StateError
+from headrace.stream.core.records import Output
+from headrace.stream.log.protocol import Log, Message, Place
+from headrace.stream.log.scan import scan
+from headrace.stream.store.build import this_build
+from headrace.stream.store.recovery import Replay
+from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.topics import OUTPUTS, Shard
+
+_CONTEXT = 60
+
+
+@dataclass
+class Verdict:
+    shard: str
+    after_event: int
+    """The check starts after this many events: the journal before them is not kept."""
+    events: int = 0
+    records: int = 0
+    """How many published records were compared, byte for byte."""
+    hash_only: list[str] = field(default_factory=list)
+    """Topics whose records have expired, and were checked against the journal's hash alone."""
+    difference: str | None = None
+
+
+def verify(log: Log, shard: Shard) -> Verdict:
+    snapshots = [s for s in read_shelf(log, shard).sound.values() if s.build == this_build()]
+    if not snapshots:
+        raise StateError(f"{shard} has no snapshot from this version; run it once, then verify")
+    replay = Replay.start(snapshots[0])
+    verdict = Verdict(str(shard), after_event=replay.state.counts.events)
+    published: dict[str, _Published] = {}
+    for topic in OUTPUTS:
+        place, start = shard.place(topic), snapshots[0].offsets[topic]
+        if log.spans([place])[place].start <= start:
+            published[topic] = _Published(log, place, start)
+        else:
+            verdict.hash_only.append(place.topic)
+
+    for entry, outcomes, agrees in replay.batches(log, shard):
+        for input, outcome in zip(entry.inputs, outcomes, strict=True):
+            for output in outcome.outputs:
+                if output.topic in published:
+                    verdict.records += 1
+                    if difference := published[output.topic].differs_from(output):
+                        verdict.difference = f"for {input.origin or input.op}, {difference}"
+                        return verdict
+        if not agrees:
+            verdict.difference = f"batch {entry.mark.batch:,} does not give the journal's hash"
+            return verdict
+        verdict.events = replay.state.counts.events - verdict.after_event
+
+    surplus = [extra for topic in published.values() if (extra := topic.surplus())]
+    # A live owner's newer batches would look like surplus too.
+    if surplus and not any(replay.batches(log, shard, settled=True)):
+        verdict.difference = surplus[0]
+    return verdict
+
+
+class _Published:
+    def __init__(self, log: Log, place: Place, start: int) -> None:
+        self._log, self._place, self._position = log, place, start
+        self._records: Iterator[tuple[int, Message]] = iter(())
+
+    def differs_from(self, expected: Output) -> str | None:
+        record = self._next(settled=True)
+        if record is None:
+            return f"{self._place} lacks {_excerpt(expected.value, 0)}"
+        offset, actual = record[0], record[1].value or b""
+        if actual == expected.value:
+            return None
+        pairs = enumerate(zip(actual, expected.value, strict=False))
+        at = next((at for at, (one, other) in pairs if one != other), 0)
+        return (
+            f"{self._place} at offset {offset} has {_excerpt(actual, at)} "
+            f"where the journal gives {_excerpt(expected.value, at)}"
+        )
+
+    def surplus(self) -> str | None:
+        record = self._next(settled=False)
+        return record and f"{self._place} at offset {record[0]} is not in the journal"
+
+    def _next(self, settled: bool) -> tuple[int, Message] | None:
+        if not (record := next(self._records, None)):
+            self._records = scan(self._log, self._place, self._position, settled)
+            record = next(self._records, None)
+        if record:
+            self._position = record[0] + 1
+        return record
+
+
+def _excerpt(value: bytes, at: int) -> str:
+    return repr(value[max(0, at - _CONTEXT) : at + _CONTEXT].decode(errors="replace"))

@@ -1,0 +1,68 @@
+"""The topics of a stream, and how long each keeps its records."""
+
+import re
+from dataclasses import dataclass
+
+from headrace.errors import ConfigError
+from headrace.stream.log.protocol import Keep, Log, Place
+
+INPUTS = ("events", "labels")
+OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
+# The journal comes last, because a shard counts as made once it has one.
+_STORES = ("snapshots", "journal")
+
+# No dots: they would make one stream's topics look like another's.
+_NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]+")
+_MAX_NAME = 200
+
+
+def check_name(stream: str) -> None:
+    if stream != name_from(stream):
+        raise ConfigError(
+            f"{stream!r} cannot name a stream: use up to {_MAX_NAME} letters, digits, "
+            f"'_' and '-', as in {name_from(stream)!r}"
+        )
+
+
+def name_from(text: str) -> str:
+    """Make a stream's name from a file's stem.
+
+    >>> name_from("sales 2024.v2")
+    'sales_2024_v2'
+    """
+    return _NOT_ALLOWED.sub("_", text)[:_MAX_NAME] or "stream"
+
+
+@dataclass(frozen=True, order=True)
+class Shard:
+    """One independent learner. It owns the partition of its number in every topic it writes."""
+
+    stream: str
+    number: int = 0
+
+    def place(self, topic: str) -> Place:
+        return Place(f"{self.stream}.{topic}", self.number)
+
+    def __str__(self) -> str:
+        return f"{self.stream}/{self.number}" if self.number else self.stream
+
+
+def checkpoints(stream: str) -> Place:
+    """Where replays note how far they are, and shards note what they have handed over."""
+    return Place(f"{stream}.checkpoints", 0)
+
+
+def shards_of(log: Log, stream: str) -> list[Shard]:
+    """List every shard that the stream has ever had."""
+    return [Shard(stream, number) for number in range(log.partitions(f"{stream}.journal"))]
+
+
+def create_inputs(log: Log, stream: str, partitions: int) -> None:
+    log.create({f"{stream}.{topic}": Keep.UNTIL_TRIMMED for topic in INPUTS}, partitions)
+    log.create({checkpoints(stream).topic: Keep.LATEST_BY_KEY}, 1)
+
+
+def create_outputs(log: Log, stream: str, shards: int) -> None:
+    stores = {f"{stream}.{topic}": Keep.UNTIL_TRIMMED for topic in _STORES}
+    log.create({f"{stream}.{topic}": Keep.RECENT for topic in OUTPUTS} | stores, shards)
+    log.require_lasting([*stores, checkpoints(stream).topic])

@@ -1,0 +1,120 @@
+"""A long-running member of a group: it runs whichever shards it is handed, a thread for each."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from threading import Event, Thread
+
+from headrace.errors import LogError, StateError
+from headrace.stream.config import Config
+from headrace.stream.log.protocol import Group, Log, Place
+from headrace.stream.runner import Runner, prepare
+from headrace.stream.settings import Settings
+from headrace.stream.topics import Shard
+
+logger = logging.getLogger(__name__)
+_POLL_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+
+
+class ShardThread(Thread):
+    """Recovery can be long. On a thread of its own it does not keep the group waiting."""
+
+    def __init__(self, log: Log, shard: Shard, settings: Settings) -> None:
+        super().__init__(name=str(shard), daemon=True)
+        self.runner: Runner | None = None
+        """Set while the shard is recovered and running."""
+        self.error: Exception | None = None
+        self._open = partial(Runner, log, shard, settings)
+        self._stopping = Event()
+        self._tidy_up = False
+
+    def stop(self, tidy_up: bool) -> None:
+        """Finish the batch. A shard that has moved on is not ours to tidy up."""
+        self._tidy_up = tidy_up
+        self._stopping.set()
+
+    def run(self) -> None:
+        logger.info("%s: recovering", self.name)
+        try:
+            with closing(self._open()) as runner:
+                self.runner = runner
+                learned = runner.owner.state.counts.learned
+                logger.info("%s: running, with %s events learned", self.name, f"{learned:,}")
+                while not self._stopping.is_set():
+                    runner.advance(_POLL_SECONDS)
+                if self._tidy_up:
+                    runner.tidy()
+        except Exception as error:
+            self.error = error
+        finally:
+            self.runner = None
+
+
+class Worker:
+    def __init__(self, log: Log, config: Config, address: str = "") -> None:
+        self.threads: dict[Shard, ShardThread] = {}
+        self._log = log
+        self._config = config
+        self._address = address
+        self._shards: Mapping[Place, Shard] = {
+            shard.place("journal"): shard
+            for stream, settings in config.streams.items()
+            for shard in prepare(log, stream, settings)
+        }
+        self._broken: dict[Shard, StateError] = {}
+
+    def run(self, stop: Event) -> None:
+        """Work until `stop` is set, or until a fault that trying again cannot mend."""
+        journals = {place.topic for place in self._shards}
+        config = self._config
+        group = self._log.group(config.group, journals, self._address, config.session_seconds)
+        try:
+            while not stop.is_set():
+                self._supervise(group, stop)
+        finally:
+            self._stop_all()
+            group.leave()
+
+    def _supervise(self, group: Group, stop: Event) -> None:
+        try:
+            held = group.poll(_POLL_SECONDS)
+            self._follow({self._shards[place] for place in held if place in self._shards})
+            self._check_threads()
+        except LogError as error:
+            # Taking over again without a fresh assignment would let two workers fence each
+            # other for ever.
+            logger.warning("%s; rejoining the group", error)
+            self._stop_all()
+            group.leave()
+            stop.wait(_RETRY_SECONDS)
+
+    def _follow(self, held: set[Shard]) -> None:
+        for shard in self.threads.keys() - held:
+            logger.info("%s: handed over", shard)
+            self.threads.pop(shard).stop(tidy_up=False)
+        for shard in sorted(held - self.threads.keys() - self._broken.keys()):
+            thread = ShardThread(self._log, shard, self._config.streams[shard.stream])
+            self.threads[shard] = thread
+            thread.start()
+
+    def _check_threads(self) -> None:
+        for shard, thread in list(self.threads.items()):
+            if isinstance(error := thread.error, StateError):
+                self._broken[shard] = error
+                del self.threads[shard]
+                if len(self._broken) == len(self._shards):
+                    raise error
+                logger.error("%s has stopped: %s", shard, error)
+            elif error:
+                raise error
+
+    def _stop_all(self) -> None:
+        threads, self.threads = self.threads.values(), {}
+        for thread in threads:
+            thread.stop(tidy_up=True)
+        for thread in threads:
+            # One that is still recovering has nothing to finish.
+            if thread.runner:
+                thread.join()
