@@ -1,7 +1,7 @@
 """River's adaptive random forest regressor, for events of any shape, scale and length."""
 
 from functools import partial
-from math import fsum
+from math import fsum, inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,7 +12,7 @@ from headrace.learners.encoding import Encoder
 from headrace.learners.forest import Forest, ForestParameters, ForestState
 from headrace.learners.gauge import ROUNDER, Gauge
 from headrace.learners.model import Features
-from headrace.learners.number_leaf import Example
+from headrace.learners.number_leaf import Example, dot
 from headrace.learners.number_tree import NumberTree
 
 _SHARPNESS = 2  # A tree's vote weighs one over its recent loss to this power.
@@ -29,6 +29,8 @@ class _Poll(NamedTuple):
 
 class _State(Struct):
     target: Gauge
+    lowest: float
+    highest: float
     encoder: Encoder
     forest: ForestState
 
@@ -39,6 +41,7 @@ class ForestRegressor:
     def __init__(self, parameters: ForestParameters, seed: int) -> None:
         self.parameters = parameters
         self.target = Gauge()
+        self.lowest, self.highest = inf, -inf
         self.encoder = Encoder()
         self.forest = Forest(parameters, seed, self._plant)
         self._last: _Poll | None = None
@@ -50,16 +53,20 @@ class ForestRegressor:
         # The challenger comes last, and without a weight its vote is dropped.
         weights = [(member.error + 1e-9) ** -_SHARPNESS for member in self.forest.members[:-1]]
         reading = fsum(w * vote for w, vote in zip(weights, poll.votes, strict=False))
-        return self.target.value(reading / fsum(weights))
+        # Linear leaves can overshoot, to a negative count or price.
+        return min(max(self.target.value(reading / fsum(weights)), self.lowest), self.highest)
 
     def learn(self, x: Features, y: float) -> None:
         poll, self._last = self._last, None
+        self.lowest, self.highest = min(self.lowest, y), max(self.highest, y)
         target = self.target
         target.scaler.update(y)
         if not self.forest.members or not target.fits():
             # What the trees know is in the old units, and far out of scale.
             target.calibrate()
             self.forest.replant()
+            if target.scaler.count > 2:
+                return  # The value that broke the scale may be wild: it is no first lesson.
             poll = None
         if poll is None or poll.x is not x:
             poll = self._poll(x)
@@ -69,6 +76,7 @@ class ForestRegressor:
             if len(example.row) > len(poll.example.row):
                 self._extend(len(example.row))
         reading = target.read(y)
+        # Detectors need a loss from 0 to 1. An error of one deviation gives a half.
         usual = (target.scaler.deviation / (target.unit or 1.0) + ROUNDER - ROUNDER) or 1.0
         errors = [abs(vote - reading) for vote in poll.votes]
         self.forest.learn(example, reading, [error / (error + usual) for error in errors])
@@ -77,7 +85,7 @@ class ForestRegressor:
     def _example(self, x: Features) -> tuple[Example, bool]:
         row, familiar = self.encoder.encode(x, missing=0.0)
         scores = np.array([1.0, *self.encoder.standardise(x, row)]) + ROUNDER - ROUNDER
-        return Example(row, scores, scores / scores.dot(scores)), familiar
+        return Example(row, scores, scores / dot(scores, scores)), familiar
 
     def _poll(self, x: Features) -> _Poll:
         example, familiar = self._example(x)
@@ -93,11 +101,12 @@ class ForestRegressor:
             tree.extend(width)
 
     def dump(self) -> _State:
-        return _State(self.target, self.encoder, self.forest.dump())
+        return _State(self.target, self.lowest, self.highest, self.encoder, self.forest.dump())
 
     def load(self, state: Any) -> None:
         stored = msgspec.convert(state, _State)
         self.target, self.encoder = stored.target, stored.encoder
+        self.lowest, self.highest = stored.lowest, stored.highest
         restore = partial(NumberTree.restore, self.parameters, self.forest.random)
         self.forest.load(stored.forest, restore)
 

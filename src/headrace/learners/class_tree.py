@@ -55,7 +55,7 @@ class ClassTree:
 
     @property
     def depth(self) -> int:
-        return self.native.height() - 1
+        return max(depth for *_, depth, _ in self.native.nodes())
 
     def extend(self, width: int, classes: int) -> None:
         if width > self.width:
@@ -67,6 +67,7 @@ class ClassTree:
     def limit(self, size: float) -> bool:
         leaf = _BYTES_PER_LEAF + self.classes * (self.drawn + 1) * _BYTES_PER_GAUSSIAN
         if self.leaves * leaf >= size:
+            # No leaf will ever have waited long enough to try a split.
             self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
         return self.leaves * leaf > 2 * size and (self.leaves > 1 or self.drawn > 1)
 

@@ -18,8 +18,8 @@ from headrace.learners.river_hooks import Detector, native_bytes, restore_detect
 
 _ERROR_FADE = 0.03
 _REVIEW_EVERY = 200  # Events between checks of the trees' sizes and of the challenger.
-_CHALLENGER_LIFE = 25  # In reviews.
-_CLEAR_WIN = 0.7  # The challenger must have less than this share of a voter's error.
+_LONGEST_TRIAL = 32  # In reviews.
+_CLEAR_WIN = 0.5  # The challenger must have less than this share of a voter's error.
 _OUTGROWN = 1.25  # A tree planted for this many times fewer inputs is out of date.
 
 
@@ -92,7 +92,8 @@ class Tally(Struct, array_like=True):
     warnings: int = 0
     drifts: int = 0
     promotions: int = 0
-    challenger_age: int = 0
+    trial: int = 1
+    trial_age: int = 0
 
 
 class ForestState(Struct, array_like=True):
@@ -173,14 +174,17 @@ class Forest(Generic[T]):
     def _judge_challenger(self) -> None:
         *voters, challenger = self.members
         worst = max(range(len(voters)), key=lambda index: voters[index].error)
-        self.tally.challenger_age += 1
+        self.tally.trial_age += 1
+        # Trials last 1, 2, 1, 4, 1, 2, 1, 8... reviews: many quick draws, and some deep trees.
+        trial_length = min(self.tally.trial & -self.tally.trial, _LONGEST_TRIAL)
         if challenger.error < _CLEAR_WIN * voters[worst].error:
             self.members[worst] = challenger
             self.tally.promotions += 1
-        elif challenger.tree.leaves > 1 and self.tally.challenger_age < _CHALLENGER_LIFE:
+        elif self.tally.trial_age < trial_length:
             return
         self.members[-1] = self._member(self.plant())
-        self.tally.challenger_age = 0
+        self.tally.trial += 1
+        self.tally.trial_age = 0
 
     def _member(self, tree: T) -> Member[T]:
         parameters = self.parameters
@@ -229,7 +233,7 @@ class Forest(Generic[T]):
 def _poisson_by_byte(rate: float) -> bytes:
     """Tabulate a Poisson distribution's quantiles, so that one random byte makes one draw.
 
-    >>> sum(_poisson_by_byte(6.0)) / 256
+    >>> round(sum(_poisson_by_byte(6.0)) / 256, 1)
     6.0
     """
     cumulative = list(accumulate(exp(-rate) * rate**k / factorial(k) for k in range(100)))

@@ -39,7 +39,11 @@ class Gauge(Struct, array_like=True, gc=False):
         )
 
     def calibrate(self) -> None:
-        self.origin, self.unit = self.scaler.mean, self._size()
+        size = self._size()
+        # A constant stays the origin at its first change, and reads true if that was an outlier.
+        if self.unit or not size:
+            self.origin = self.scaler.mean
+        self.unit = size
 
     def _size(self) -> float:
         # The deviation alone fades away while a value stays the same.

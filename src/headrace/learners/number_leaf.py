@@ -15,9 +15,14 @@ MAX_EXAMPLES = 200
 """A leaf looks for a split among at most this many recent examples."""
 
 _MEAN_FADE = 0.1
-_LINE_RATE = 0.2
+_LINE_RATE = 0.2  # The share of an error that one step takes back.
 _ERROR_FADE = 0.05
 _MIN_SIDE = 3  # Examples on each side of a split.
+
+
+def dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
+    """Multiply without BLAS, whose last bits depend on the processor and its threads."""
+    return float(np.add.reduce(a * b))
 
 
 class Example(NamedTuple):
@@ -53,21 +58,24 @@ class Leaf:
     mean_error: float = 0.0
     line_error: float = 0.0
     inputs: list[int] = field(default_factory=list)
+    """The random subset of inputs that this leaf may split on."""
     examples: "array[float]" = field(default_factory=lambda: array("f"))
     """For each example its weight, its target and the drawn inputs."""
     total_weight: float = 0.0
     next_attempt: float = 0.0
     stats: None = None
+    """River hands this on to a branch. Nothing reads it."""
 
     def predict(self, example: Example) -> float:
         errors = self.mean_error + self.line_error
         if not errors:
             return self.mean
-        line = float(self.slopes.dot(example.scores))
+        line = dot(self.slopes, example.scores)
         return self.mean + (line - self.mean) * self.mean_error / errors
 
-    def learn(self, example: Example, y: float, weight: float) -> None:
-        off_mean, off_line = y - self.mean, y - float(self.slopes.dot(example.scores))
+    def learn(self, example: Example, y: float) -> None:
+        """Count each example once: bagging weights would only make the fading erratic."""
+        off_mean, off_line = y - self.mean, y - dot(self.slopes, example.scores)
         self.count += 1
         if self.count == 1:
             self.mean = self.slopes[0] = y

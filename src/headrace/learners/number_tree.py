@@ -49,12 +49,12 @@ class NumberTree(GrowingRegressor):
 
     def learn(self, example: Example, y: float, weight: float) -> None:
         leaf, parent = self._find(example)
-        leaf.learn(example, y, weight)
+        leaf.learn(example, y)
         if not self.growing or leaf.depth >= self.max_depth:
             return
         if not leaf.inputs:
             leaf.inputs = self.random.sample(range(self.width), self._drawn())
-            leaf.next_attempt = self.grace_period
+            leaf.next_attempt = float(self.grace_period)
         leaf.keep(example.row, y, weight)
         if leaf.total_weight >= leaf.next_attempt or leaf.full:
             self.try_to_split(leaf, parent, int(parent is not None and parent.children[1] is leaf))

@@ -20,6 +20,7 @@ class GaussianState(Struct, array_like=True):
     body: bytes
     strays: bytes
     fit: bytes
+    radius: float
     low: float
     high: float
 
@@ -32,12 +33,12 @@ class RobustGaussian:
 
     >>> gaussian = RobustGaussian()
     >>> for value in [1e12, 1.0, 2.0, 3.0]:
-    ...     gaussian.add(value)
+    ...     _ = gaussian.add(value)
     >>> gaussian.fit.mean, gaussian.count
     (2.0, 4)
     """
 
-    __slots__ = ("_high", "_low", "body", "extremes", "fit", "strays")
+    __slots__ = ("_high", "_low", "_radius", "body", "extremes", "fit", "strays")
 
     def __init__(self) -> None:
         self.extremes: list[float] = []
@@ -46,19 +47,22 @@ class RobustGaussian:
         """Wild values that there was no room to hold."""
         self.fit = pool(())
         """The body and those extremes that are not wild."""
+        self._radius = 0.0  # Values this far from the centre have been taken into the body.
         self._low, self._high = inf, -inf  # Values in this range go straight to the body.
 
     @property
     def count(self) -> int:
         return round(self.body.n_samples + self.strays.n_samples) + len(self.extremes)
 
-    def add(self, value: float) -> None:
+    def add(self, value: float) -> bool:
+        """Tell whether the value simply joined `fit`, with nothing judged anew."""
         if self._low <= value <= self._high:
             self.body.update(value)
             self.fit.update(value)
-        else:
-            insort(self.extremes, value)
-            self._refit()
+            return True
+        insort(self.extremes, value)
+        self._refit()
+        return False
 
     def remove(self, value: float) -> None:
         centre, reach = self._tame_range()
@@ -73,6 +77,7 @@ class RobustGaussian:
     def merge(self, other: Self) -> None:
         self.body = pool([self.body, other.body])
         self.strays = pool([self.strays, other.strays])
+        self._radius = max(self._radius, other._radius)
         self.extremes = sorted(self.extremes + other.extremes)
         self._refit()
 
@@ -80,7 +85,11 @@ class RobustGaussian:
         centre, reach = self._tame_range()
         while len(self.extremes) > 2 * _HELD:
             value = self.extremes.pop(_HELD)
-            (self.body if abs(value - centre) <= reach else self.strays).update(value)
+            if abs(value - centre) <= reach:
+                self.body.update(value)
+                self._radius = max(self._radius, abs(value - centre))
+            else:
+                self.strays.update(value)
         if self.strays.n_samples > max(_HELD, _REGIME * self.body.n_samples):
             self.body, self.strays = pool([self.body, self.strays]), pool(())
             centre, reach = self._tame_range()
@@ -100,11 +109,12 @@ class RobustGaussian:
             return 0.0, inf
         centre = self.body.mean if self.body.n_samples else median(self.extremes)
         distances = sorted([abs(value - centre) for value in self.extremes])
-        inner_half = (len(distances) + 1) // 2
-        tame = max(self.body.standard_deviation, distances[inner_half - 1])
+        tame = max(self._radius, self.body.standard_deviation)
+        if self.body.n_samples < 2 * _HELD:  # Too few to go by, so trust the nearer half as well.
+            tame = max(tame, distances[min((len(distances) - 1) // 2, _HELD - 1)])
         if not tame and self.body.n_samples and not any(distances[:-1]):
             return centre, 0.0  # One exception to a constant is no measure of spread.
-        for distance in distances[inner_half:]:
+        for distance in distances:
             if tame and distance > _WILD * tame:
                 break
             tame = max(tame, distance)
@@ -121,7 +131,7 @@ class RobustGaussian:
 
     def dump(self) -> GaussianState:
         body, strays, fit = map(native_bytes, (self.body, self.strays, self.fit))
-        return GaussianState(self.extremes, body, strays, fit, self._low, self._high)
+        return GaussianState(self.extremes, body, strays, fit, self._radius, self._low, self._high)
 
     @classmethod
     def restore(cls, state: GaussianState) -> Self:
@@ -130,7 +140,7 @@ class RobustGaussian:
         gaussian.body = restore_gaussian(state.body)
         gaussian.strays = restore_gaussian(state.strays)
         gaussian.fit = restore_gaussian(state.fit)
-        gaussian._low, gaussian._high = state.low, state.high
+        gaussian._radius, gaussian._low, gaussian._high = state.radius, state.low, state.high
         return gaussian
 
 

@@ -90,7 +90,9 @@ class Scaler(Struct, array_like=True, gc=False):
         self.median = median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
         distances = sorted([abs(value - median) for value in ordered if value != median])
         self.spread = distances[(len(distances) - 1) // 2] if distances else 0.0
-        if max(self.deviation, abs(self.mean - median)) <= _OUT_OF_SCALE * self.spread:
+        if self.count == self.changes - 1 < _RECENT:
+            self._start_afresh()  # Every value is still at hand, to be judged with hindsight.
+        elif max(self.deviation, abs(self.mean - median)) <= _OUT_OF_SCALE * self.spread:
             self.trusted_at = self.changes
         # Long-trusted moments outlast a quiet spell, such as a solar panel's night.
         elif self.changes - self.trusted_at >= min(self.trusted_at // 2, _PATIENCE):
