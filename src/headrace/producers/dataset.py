@@ -1,0 +1,29 @@
+"""From the sources that a user names to a schema and rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headrace.errors import ConfigError
+from headrace.producers.options import ReadOptions
+from headrace.producers.shuffle import Shuffled
+from headrace.producers.source import Dataset
+from headrace.producers.tables.assemble import open_tables
+from headrace.stream.schema import Schema
+
+
+def open_dataset(
+    sources: Sequence[str], options: ReadOptions, *, known: Schema | None = None, seed: int = 0
+) -> Dataset:
+    """Sample the sources and decide how to read them. "-" is standard input.
+
+    `known` is the schema that the stream already has. It takes the place of inference, and the
+    options override it.
+    """
+    if not sources:
+        raise ConfigError("name a file to read, or - for standard input")
+    if list(sources).count("-") > 1:
+        raise ConfigError("standard input can be read only once; give - once")
+    dataset = open_tables(sources, options, known)
+    return (
+        replace(dataset, sources=[Shuffled(dataset.sources, seed)]) if options.shuffle else dataset
+    )

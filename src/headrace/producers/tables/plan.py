@@ -1,0 +1,104 @@
+"""Settle the schema: from the options first, then from what the stream has, then by inference."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import cast, get_args
+
+from headrace.errors import ConfigError, SourceError, suggest
+from headrace.learners.model import MAX_CLASSES, Task
+from headrace.producers.options import ReadOptions
+from headrace.producers.tables.kinds import Column, holds_numbers, infer_kind
+from headrace.producers.tables.names import UNNAMED, find_column, find_columns
+from headrace.producers.tables.numbers import NumberClues, NumberStyle
+from headrace.stream.schema import FEATURE_KINDS, Kind, Schema, class_name, task_for_numbers
+
+_TASK_OF_KIND: dict[Kind | None, Task] = {"number": "regression", "category": "classification"}
+
+
+def plan_schema(
+    columns: Mapping[str, Column], options: ReadOptions, known: Schema | None, complete: bool
+) -> Schema:
+    """Decide on sampled columns. `complete` says that the sample has every row."""
+    names = list(columns)
+    known = known or Schema()
+    target = _role(options.target, known.target, names, "--target")
+    row_id = _role(options.id, known.id, names, "--id")
+    given = given_kinds(options, names)
+    wanted = find_columns(options.features, names, "--features")
+    ignored = find_columns(options.ignore, names, "--ignore")
+    if target and target in (row_id, *ignored):
+        raise ConfigError(f"{target!r} is the target, so it cannot be the id or be ignored")
+
+    def kind_of(column: Column) -> Kind:
+        name = column.name
+        if name == row_id:
+            return "id"
+        if name in ignored or (wanted and name not in wanted):
+            return "ignored"
+        if name in given:
+            return given[name]
+        kind = known.columns.get(name) or _inferred(column, complete)
+        if name in wanted and kind not in FEATURE_KINDS:
+            return "number" if not column.counts or holds_numbers(column) else "category"
+        return kind
+
+    kinds = {name: kind_of(column) for name, column in columns.items() if name != target}
+    task = options.task or (known.task if target == known.target else None)
+    if target in columns:
+        task = _task(columns[target], task or _TASK_OF_KIND.get(given.get(target)))
+    return Schema(target=target, task=task, id=row_id, columns=kinds)
+
+
+def given_kinds(options: ReadOptions, names: Sequence[str]) -> dict[str, Kind]:
+    kinds = {}
+    for setting in options.kind:
+        references, equals, kind = setting.rpartition("=")
+        if not equals:
+            raise ConfigError(f"--kind takes COL=KIND, such as zip=category, not {setting!r}")
+        if kind not in get_args(Kind):
+            raise ConfigError(f"--kind: {kind!r} is not a kind; {suggest(kind, get_args(Kind))}")
+        kinds |= dict.fromkeys(find_columns([references], names, "--kind"), cast(Kind, kind))
+    return kinds
+
+
+def _role(reference: str | None, known: str | None, names: list[str], option: str) -> str | None:
+    return known if reference in (None, known) else find_column(str(reference), names, option)
+
+
+def _inferred(column: Column, complete: bool) -> Kind:
+    rows = sum(map(len, column.runs))
+    if UNNAMED.fullmatch(column.name) and column.counts.total() <= rows / 10:
+        return "ignored"  # Padding, with what spilled into it.
+    if column.counts:
+        return infer_kind(column)
+    # Should words come later they will not fit a number, which is loud. The reverse is silent.
+    return "ignored" if complete else "number"
+
+
+def _task(target: Column, task: Task | None) -> Task:
+    name = target.name
+    if not target.counts and not task:
+        raise SourceError(f"the target {name!r} has no value in the sampled rows; give --task")
+    if task is None:
+        task = task_for_numbers(_numbers(target)) if holds_numbers(target) else "classification"
+    if task == "regression" and target.words.total() > target.counts.total() / 2:
+        word = next(iter(target.words))
+        raise ConfigError(f"regression needs numbers, but the target {name!r} holds {word!r}")
+    if task == "classification":
+        classes = len({class_name(cell).casefold() for cell in target.counts})
+        if classes > MAX_CLASSES:
+            raise ConfigError(
+                f"the target {name!r} has at least {classes:,} classes and the limit is "
+                f"{MAX_CLASSES:,}; check --target and --task"
+            )
+    return task
+
+
+def _numbers(column: Column) -> list[float]:
+    clues = NumberClues.gather(column.counts)
+    style = NumberStyle(clues.decimal or "point", clues.unit)
+    numbers: list[float] = []
+    for cell, count in column.counts.items():
+        with suppress(ValueError):
+            numbers += [style.read(cell)] * count
+    return numbers

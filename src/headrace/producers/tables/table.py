@@ -1,0 +1,115 @@
+"""A source of rows: a reader's records, converted a chunk at a time."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from headrace.errors import SourceError
+from headrace.producers.source import Row
+from headrace.producers.tables.cells import Converter
+from headrace.producers.tables.records import CHUNK_ROWS, Batch, Reader
+from headrace.stream.schema import MAX_EVENT_BYTES
+
+_CHANGED_KIND_ROWS = 50
+_SHOWN_CHARS = 40
+_MISFIT = object()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    path: Path | None
+    reader: Reader
+    spellings: Mapping[str, str]
+    """The schema's name for each column that this source spells differently."""
+    converters: Mapping[str, Converter | None]
+    """None for a column that is left out."""
+    unsampled: Converter | None
+    settled: Collection[str | None]
+    """Columns whose kind the user gave. However many cells do not fit, the rest goes on."""
+
+    @property
+    def progress(self) -> float | None:
+        return self.reader.progress
+
+    def chunks(self, follow: bool = False) -> Iterator[list[Row]]:
+        for batch in self.reader.batches(follow):
+            if not batch.records:
+                yield []
+            for start in range(0, len(batch.records), CHUNK_ROWS):
+                yield self.rows(Batch(batch.names, batch.records[start : start + CHUNK_ROWS]))
+
+    def rows(self, batch: Batch, watch_kinds: bool = True) -> list[Row]:
+        records = batch.records
+        problems = [record.problem for record in records]
+        names, columns, gaps = [], [], []
+        for title, cells in zip(batch.names, batch.frame().to_numpy().T, strict=True):
+            name = self.spellings.get(title, title)
+            if (converter := self.converters.get(name, self.unsampled)) is None:
+                continue
+            values, missing, misfits = _convert(cells, converter)
+            if watch_kinds and name not in self.settled:
+                _check_kind_holds(self.name, name, converter, batch, cells, missing, misfits)
+            for index in misfits:
+                problems[index] = problems[index] or _misfit(name, cells[index], converter)
+            names.append(name)
+            columns.append(values)
+            gaps.append((name, missing + misfits))
+        by_row = zip(*columns, strict=True) if columns else [()] * len(records)
+        events = [dict(zip(names, values, strict=False)) for values in by_row]
+        for name, indexes in gaps:
+            for index in indexes:
+                del events[index][name]
+        return [
+            Row(record.line, record.raw, fields, problem)
+            if len(record.raw) <= MAX_EVENT_BYTES
+            else Row(record.line, record.raw, {}, f"is over the limit of {MAX_EVENT_BYTES:,} bytes")
+            for record, fields, problem in zip(records, events, problems, strict=True)
+        ]
+
+
+def _convert(cells: NDArray[Any], converter: Converter) -> tuple[list[Any], list[int], list[int]]:
+    """Give a column's values, and where they are missing and where they do not fit."""
+    # Most columns repeat themselves, so each distinct cell is read once.
+    codes, distinct = pd.factorize(cells)
+    read = converter.read
+    values: list[object] = []
+    for cell in distinct.tolist():
+        try:
+            values.append(read(cell))
+        except ValueError:
+            values.append(_MISFIT)
+    converted = np.array(values, dtype=object)
+
+    def rows_with(marker: object) -> list[int]:
+        found = [code for code, value in enumerate(values) if value is marker]
+        return np.flatnonzero(np.isin(codes, found)).tolist() if found else []
+
+    return converted[codes].tolist(), rows_with(None), rows_with(_MISFIT)
+
+
+def _check_kind_holds(
+    source: str,
+    name: str,
+    converter: Converter,
+    batch: Batch,
+    cells: NDArray[Any],
+    missing: list[int],
+    misfits: list[int],
+) -> None:
+    """Stop before a run of rows is rejected for what one option would settle."""
+    if len(misfits) >= max(_CHANGED_KIND_ROWS, (len(cells) - len(missing)) / 4):
+        line, cell = batch.records[misfits[0]].line, cells[misfits[0]]
+        raise SourceError(f"{source} changes from line {line} on: {_misfit(name, cell, converter)}")
+
+
+def _misfit(name: str, cell: str, converter: Converter) -> str:
+    shown = cell.strip() if len(cell) <= _SHOWN_CHARS else cell[:_SHOWN_CHARS] + "..."
+    return (
+        f"column {name!r} has {shown!r}, which is not {converter.expects}; see {converter.remedy}"
+    )

@@ -1,0 +1,122 @@
+"""Dates and times in their usual spellings, to ISO 8601."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from functools import lru_cache
+
+from headrace.producers.options import DateOrder
+
+_CLOCK = re.compile(
+    r"""(?:^|[\sT,:]\s*?)(?P<hour>\d\d?)
+    (?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?|(?=\ ?[ap]))
+    \ ?(?:(?P<half>[ap])\.?m\.?)?\ ?(?:(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_NUMERIC = re.compile(r"\d\d?([/-])\d\d?\1\d\d(\d\d)?|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d")
+_YEAR_FIRST = re.compile(r"(1[6-9]|2[01])\d\d(([/.-])\d\d?\3\d\d?|[/-]\d\d)")
+_NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
+_NUMERIC_FORMATS: dict[DateOrder, tuple[str, ...]] = {
+    "day-first": ("%d %m %Y", "%d %m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y"),
+    "year-first": ("%y %m %d",),
+}
+_NAMED_FORMATS = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
+_LONGEST = 50
+
+
+def read_time(cell: str, order: DateOrder | None) -> str:
+    """Convert a cell, or raise ValueError. With no order, a date that needs one is refused.
+
+    >>> read_time("3/1/2024 6:30 PM", "month-first"), read_time("18.00.00", None)
+    ('2024-03-01T18:30:00', '18:00:00')
+    """
+    if len(cell) > _LONGEST:
+        raise ValueError(cell)
+    if iso := _ISO.fullmatch(cell):
+        with suppress(ValueError):
+            return (datetime if iso[1] else date).fromisoformat(cell).isoformat()
+    day, clock = _split(cell, dotted_clock=order is None)
+    if clock is None:
+        return _read_date(day, order).isoformat()
+    if not day:
+        return clock.isoformat()
+    return datetime.combine(_read_date(day, order), clock).isoformat()
+
+
+def read_stamp(cell: str) -> str:
+    """Convert a number that stands for a time, in a column that is known to hold times.
+
+    >>> read_stamp("20240131"), read_stamp("1706659200"), read_stamp("1706659200000")
+    ('2024-01-31', '2024-01-31T00:00:00+00:00', '2024-01-31T00:00:00+00:00')
+    """
+    digits = len(cell.partition(".")[0])
+    if digits == 8:
+        return date.fromisoformat(cell).isoformat()
+    if digits not in (9, 10, 12, 13):
+        raise ValueError(cell)
+    return datetime.fromtimestamp(float(cell) / (1000 if digits > 10 else 1), UTC).isoformat()
+
+
+def looks_like_time(cell: str) -> bool:
+    return any(_fits(cell, order) for order in (None, *_NUMERIC_FORMATS))
+
+
+def possible_orders(cells: Iterable[str]) -> list[DateOrder]:
+    """List the orders that read most cells, or none if no cell depends on the order.
+
+    >>> possible_orders(["01/02/2024"]), possible_orders(["01/02/2024", "13/02/2024"])
+    (['day-first', 'month-first'], ['day-first'])
+    """
+    days = {found[0] for cell in cells if (found := _NUMERIC.match(cell))}
+    fitting = {order: sum(_fits(day, order) for day in days) for order in _NUMERIC_FORMATS}
+    most = max(fitting.values())
+    if sum(_fits(day, None) for day in days) > most:
+        return []  # Times of day, such as 18.00.00.
+    orders = [order for order, count in fitting.items() if count == most > 0]
+    # A year of two digits is put first so rarely that it is taken only if nothing else fits.
+    return [order for order in orders if order != "year-first"] or orders
+
+
+def _fits(cell: str, order: DateOrder | None) -> bool:
+    try:
+        read_time(cell, order)
+    except ValueError:
+        return False
+    return True
+
+
+def _split(cell: str, dotted_clock: bool) -> tuple[str, time | None]:
+    found = _CLOCK.search(cell)
+    if not found:
+        return cell, None
+    day = cell[: found.start()].strip(" ,")
+    hour = int(found["hour"])
+    if found["mark"] == "." and not day and not (dotted_clock and found["second"]):
+        return cell, None  # 18.30 is a number, and 10.01.24 may be a date.
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"].lower() == "p" else 0)
+    seconds = (found["second"] or "00") + (found["fraction"] or "")
+    offset = found["offset"] or ("Z" if found["utc"] else "")
+    return day, time.fromisoformat(f"{hour:02}:{found['minute'] or '00'}:{seconds}{offset}")
+
+
+@lru_cache(maxsize=4096)
+def _read_date(text: str, order: DateOrder | None) -> date:
+    words = re.findall(r"\d+|[^\W\d]+", _NOISE.sub("", text))
+    if _NUMERIC.fullmatch(text):
+        formats = _NUMERIC_FORMATS[order] if order else ()
+    elif _YEAR_FIRST.fullmatch(text):
+        formats = ("%Y %m %d",) if len(words) == 3 else ("%Y %m",)
+    elif len(words) in (2, 3) and sum(word.isalpha() for word in words) == 1:
+        words = ["Sep" if word.lower() == "sept" else word for word in words]
+        usable = [form for form in _NAMED_FORMATS if form.count("%") == len(words)]
+        formats = (*usable, *(form.replace("%b", "%B") for form in usable))
+    else:
+        formats = ()
+    for form in formats:
+        with suppress(ValueError):
+            return datetime.strptime(" ".join(words), form).date()
+    raise ValueError(text)

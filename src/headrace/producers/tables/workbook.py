@@ -1,0 +1,64 @@
+"""Spreadsheets: xlsx, and also xls and ods. A row's line is its number in the sheet."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from headrace.errors import ConfigError, SourceError, suggest
+from headrace.producers.options import ReadOptions
+from headrace.producers.tables.header import find_layout
+from headrace.producers.tables.records import CHUNK_ROWS, SAMPLE_ROWS, Batch, Preview, Record, spell
+
+
+class WorkbookReader:
+    def __init__(
+        self, name: str, path: Path, options: ReadOptions, expected: Collection[str]
+    ) -> None:
+        self._name = name
+        self.progress = 0.0
+        try:
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                self._sheet = _choose_sheet(book, options.sheet)
+                notes = [f"sheet: {self._sheet.name} (--sheet)"] if book.sheet_names[1:] else []
+        except CalamineError as error:
+            raise SourceError(
+                f"cannot read {name} as a workbook ({error}); if it is an archive, unpack it"
+            ) from None
+        stride = self._sheet.height // SAMPLE_ROWS + 1
+        records = [
+            _record(line, row)
+            for line, row in self._rows()
+            if line <= CHUNK_ROWS or not line % stride
+        ]
+        self._layout = find_layout(records, options.header, expected, name)
+        notes += self._layout.notes
+        self.preview = Preview(self._layout.batch(records), stride == 1, notes, typed=True)
+
+    def batches(self, follow: bool) -> Iterator[Batch]:
+        if follow:
+            raise SourceError(f"{self._name} is a workbook; only plain text can be followed")
+        rows = self._rows()
+        while records := [_record(line, row) for line, row in islice(rows, CHUNK_ROWS)]:
+            self.progress = min(1.0, records[-1].line / self._sheet.height)
+            yield self._layout.batch(records)
+
+    def _rows(self) -> Iterator[tuple[int, Collection[object]]]:
+        return enumerate(self._sheet.iter_rows() if self._sheet.height else (), 1)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    names = book.sheet_names
+    if wanted is None:
+        return max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
+    if wanted in names:
+        return book.get_sheet_by_name(wanted)
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return book.get_sheet_by_index(int(wanted) - 1)
+    raise ConfigError(f"--sheet: there is no sheet {wanted!r}; {suggest(wanted, names)}")
+
+
+def _record(line: int, row: Collection[object]) -> Record:
+    cells = [spell(value) for value in row]
+    return Record(line, "\t".join(cells).rstrip("\t"), cells)
