@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-_LINEAR_GAP = 12.0
+_LINEAR_GAP = 12.0  # Log odds beyond this grow only logarithmically.
 _MEMORY = 0.999
 _MIN_CURVATURE = 2.0
 _MIN_SLOPE, _MAX_SLOPE = 0.01, 20.0
+_MAX_GRADIENT = 3.0  # One wrong label, however surprising, has little say.
+_MAX_STEP = 0.2
 
 
 def softmax(scores: Sequence[float], slope: float = 1.0) -> list[float]:
@@ -45,8 +47,8 @@ class Calibrator(Struct):
             expected += p * lead
             square += p * lead * lead
         # The step is taken in the slope's logarithm, which keeps the slope positive.
-        gradient = max(-3.0, min(3.0, self.slope * expected))
-        spread = min(self.slope**2 * (square - expected * expected), 9.0)
+        gradient = max(-_MAX_GRADIENT, min(_MAX_GRADIENT, self.slope * expected))
+        spread = min(self.slope**2 * (square - expected * expected), _MAX_GRADIENT**2)
         self.curvature = max(_MEMORY * self.curvature + spread, _MIN_CURVATURE)
-        step = max(-0.2, min(0.2, gradient / self.curvature))
+        step = max(-_MAX_STEP, min(_MAX_STEP, gradient / self.curvature))
         self.slope = max(_MIN_SLOPE, min(_MAX_SLOPE, self.slope * math.exp(-step)))

@@ -1,62 +1,131 @@
-"""Logistic and softmax regression, fitted by a Kalman filter."""
+"""A linear classifier: a softmax, calibrated online, over one weighted sum for each class.
 
-from typing import Annotated, Any
+The sums are fitted to a squared hinge. In one pass over text that ranks better than the log loss,
+and an example that is already clear costs no update.
+"""
+
+from collections.abc import Callable
+from heapq import nlargest
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from headrace.learners.calibration import Calibrator, softmax
-from headrace.learners.linear_inputs import Encoder, Inputs
-from headrace.learners.linear_weights import Weights
+from headrace.learners.calibration import Calibrator
+from headrace.learners.explanation import SHOWN, Reasons, most_for, rival, weightiest
+from headrace.learners.linear_inputs import Inputs
+from headrace.learners.linear_model import LinearModel, LinearParameters
 from headrace.learners.model import Features, Proba
+
+_MARGIN = 2.0
+_MAX_RIVALS = 3
+_MIN_NOISE = 0.1
+
+
+class _Answer(Struct, frozen=True):
+    x: Features
+    inputs: Inputs
+    scores: list[float]
+    proba: list[float]
 
 
 class LinearClassifier:
-    class Parameters(Struct, frozen=True):
-        hash_bits: Annotated[int, Meta(ge=10, le=26)] = 20
+    Parameters = LinearParameters
 
-    def __init__(self, parameters: Parameters, seed: int) -> None:
-        self.classes: list[str] = []
-        self.encoder = Encoder(parameters.hash_bits, 10.0)
-        self.weights = Weights(parameters.hash_bits, 1.0)
-        self.calibrator = Calibrator()
+    def __init__(self, parameters: LinearParameters, seed: int) -> None:
+        self._classes: list[str] = []
+        self._model = LinearModel(parameters, _MIN_NOISE)
+        self._calibrator = Calibrator(slope=2.0)
+        self._last: _Answer | None = None
 
     def predict(self, x: Features) -> Proba | None:
-        if not self.classes:
+        if not self._classes:
             return None
-        proba = self.calibrator.proba(self._scores(self.encoder.encode(x)))
-        return dict(zip(self.classes, proba, strict=True))
+        return dict(zip(self._classes, self._answer(x).proba, strict=True))
 
     def learn(self, x: Features, y: str) -> None:
-        if y not in self.classes:
-            self.classes.append(y)
-            self.weights.add_output()
-        truth = self.classes.index(y)
-        self.encoder.observe(x)
-        inputs = self.encoder.encode(x)
-        scores = self._scores(inputs)
-        self.calibrator.learn(scores, self.calibrator.proba(scores), truth)
-        for output, p in enumerate(softmax(scores)):
-            error = (output == truth) - p
-            if abs(error) > 0.01:
-                self.weights.update(inputs, output, error, max(p * (1 - p), abs(error) / 4), 1e-5)
+        if y not in self._classes:
+            self._classes.append(y)
+            self._model.add_output()
+            self._last = None
+        truth = self._classes.index(y)
+        answer, self._last = self._answer(x), None
+        self._calibrator.learn(answer.scores, answer.proba, truth)
 
-    def dump(self) -> dict[str, Any]:
-        return {
-            "classes": list(self.classes),
-            "encoder": self.encoder.dump(),
-            "weights": self.weights.dump(),
-            "calibration": msgspec.to_builtins(self.calibrator),
-        }
+        inputs = self._model.observe(x, answer.inputs)
+        scores = answer.scores if inputs is answer.inputs else self._scores(inputs)
+        errors = _errors(scores, truth)
+        for output, error in errors.items():
+            self._model.outputs[output].correct(inputs, error)
+        if inputs.texts and any(errors.values()):
+            self._model.hashed.note_words(inputs.texts, len(self._classes))
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.classes = list(state["classes"])
-        self.encoder.load(state["encoder"])
-        self.weights.load(state["weights"])
-        self.calibrator = msgspec.convert(state["calibration"], Calibrator)
+    def explain(self, x: Features, label: str, limit: int) -> Reasons:
+        """Give what each word or column adds to the log odds of `label` against its rival."""
+        other = rival(self.predict(x), label)
+        if other is None:
+            return []
+        inputs = self._answer(x).inputs
+        ours, theirs = (
+            self._of_class(name, lambda output: self._model.contributions(inputs, output))
+            for name in (label, other)
+        )
+        return weightiest({name: ours[name] - theirs[name] for name in ours}, limit)
 
     def describe(self) -> dict[str, Any]:
-        return {"classes": list(self.classes)}
+        coefficients, words = self._model.coefficients, self._model.hashed.word_weights
+        return {
+            "coefficients": {
+                label: dict(weightiest(self._of_class(label, coefficients), SHOWN))
+                for label in self._classes
+            },
+            "telling": {label: most_for(self._of_class(label, words)) for label in self._classes},
+        }
+
+    def dump(self) -> dict[str, Any]:
+        calibration = msgspec.to_builtins(self._calibrator)
+        return self._model.dump() | {"classes": list(self._classes), "calibration": calibration}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self._model.load(state)
+        self._classes = list(state["classes"])
+        self._calibrator = msgspec.convert(state["calibration"], Calibrator)
+
+    def _answer(self, x: Features) -> _Answer:
+        if self._last is None or self._last.x is not x:
+            inputs = self._model.encoder.encode(x)
+            scores = self._scores(inputs)
+            self._last = _Answer(x, inputs, scores, self._calibrator.proba(scores))
+        return self._last
 
     def _scores(self, inputs: Inputs) -> list[float]:
-        return [self.weights.score(inputs, output) for output in range(len(self.classes))]
+        """Score each class. Two classes need one output, since one mirrors the other."""
+        if len(self._classes) == 2:
+            score = self._model.outputs[0].score(inputs)
+            return [score, -score]
+        return [output.score(inputs) for output in self._model.outputs]
+
+    def _of_class(self, label: str, read: Callable[[int], dict[str, float]]) -> dict[str, float]:
+        """Read weights from a class's output, in units of log odds."""
+        output, factor = self._classes.index(label), self._calibrator.slope
+        if len(self._classes) == 2 and output == 1:
+            output, factor = 0, -factor
+        return {name: factor * weight for name, weight in read(output).items()}
+
+
+def _errors(scores: list[float], truth: int) -> dict[int, float]:
+    """Find the least change to the outputs that puts the truth a margin above its nearest rivals.
+
+    >>> _errors([0.0, 1.0, -5.0], truth=0)
+    {0: 1.5, 1: -1.5, 2: 0.0}
+    """
+    if len(scores) <= 2:
+        sign = -1 if truth else 1
+        return {0: sign * max(_MARGIN / 2 - scores[truth], 0.0)}
+    others = (output for output in range(len(scores)) if output != truth)
+    rivals = nlargest(_MAX_RIVALS, others, key=scores.__getitem__)
+    # Rivals are pushed down to one level, by as much in all as the truth is pushed up.
+    start = level = scores[truth] - _MARGIN
+    for count, output in enumerate(rivals, 2):
+        level += max(scores[output] - level, 0.0) / count
+    return {truth: level - start} | {output: min(level - scores[output], 0.0) for output in rivals}

@@ -1,78 +1,98 @@
 """An event as the vector that a linear model weighs."""
 
-import math
 from typing import Any
-from zlib import crc32
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from headrace.learners.hashed_text import HashedText, name_hash
 from headrace.learners.model import Features
-from headrace.learners.ngrams import ngrams, readable
 from headrace.learners.scaling import Scaler
 from headrace.learners.terms import short
 
-MAX_NAMED = 64
-MAX_SCALED = 10_000
+MAX_NAMED = 63
+_MAX_SCALED = 10_000
+_TEXT_LENGTH = 3_000
+_ALL_TEXTS_LENGTH = 30_000
+_HASHED_CELL_SCALE = 0.3  # Gives a hashed number or category the prior of a named one.
+_NO_SLOTS, _NO_VALUES = np.empty(0, np.intp), np.empty(0)
 
 
 class Inputs(Struct, frozen=True):
     named: NDArray[np.float64]
-    slots: NDArray[np.intp]
-    values: NDArray[np.float64]
+    """A constant 1, then the numbers and categories that have a place of their own."""
+    slots: NDArray[np.intp] = _NO_SLOTS
+    """Where the rest falls in a hash table: `hashed_cells`, then each text's words and runs."""
+    values: NDArray[np.float64] = _NO_VALUES
+    hashed_cells: list[str] = []
+    texts: list[HashedText] = []
 
 
 class Encoder:
-    def __init__(self, bits: int, text_scale: float) -> None:
-        self.shift = 32 - bits
-        self.text_scale = text_scale
-        self.places: dict[str, int] = {}
+    """Numbers become z-scores and categories ones. The first few get places; the rest is hashed."""
+
+    def __init__(self, bits: int) -> None:
+        self.places: dict[str, None] = {}  # An ordered set.
         self.scalers: dict[str, Scaler] = {}
+        self._bits = bits
 
     def observe(self, x: Features) -> None:
+        scalers, places = self.scalers, self.places
         for column, number in x.numbers.items():
-            if column not in self.scalers:
-                if len(self.scalers) == MAX_SCALED:
+            if column not in scalers:
+                if len(scalers) == _MAX_SCALED:
                     continue
-                self.scalers[column] = Scaler()
-            self.scalers[column].update(number)
-        if len(self.places) < MAX_NAMED:
-            for name in self.cells(x):
-                if len(self.places) < MAX_NAMED:
-                    self.places.setdefault(name, len(self.places) + 1)
-
-    def cells(self, x: Features) -> dict[str, float]:
-        scalers = self.scalers
-        cells = {c: scalers[c].scale(v) for c, v in x.numbers.items() if c in scalers}
-        for column, category in x.categories.items():
-            cells[short(f"{column}={category}")] = 1.0
-        return cells
+                scalers[column] = Scaler()
+                self._place(column)
+            scalers[column].update(number)
+        if len(places) < MAX_NAMED:
+            for column, category in x.categories.items():
+                self._place(short(f"{column}={category}"))
 
     def encode(self, x: Features) -> Inputs:
-        named = [1.0] + [0.0] * len(self.places)
-        slots, values = [], []
-        for name, value in self.cells(x).items():
-            if place := self.places.get(name):
-                named[place] = value
-            else:
-                slots.append(_hash(name) >> self.shift)
-                values.append(value)
-        all_slots, all_values = [np.array(slots, np.intp)], [np.array(values)]
-        for column, text in x.texts.items():
-            grams = np.unique(ngrams(readable(text), _hash(column)) >> self.shift)
-            all_slots.append(grams)
-            all_values.append(np.full(len(grams), self.text_scale / math.sqrt(len(grams))))
-        return Inputs(np.array(named), np.concatenate(all_slots), np.concatenate(all_values))
+        scalers, places = self.scalers, self.places
+        cells = {name: scalers[name].scale(v) for name, v in x.numbers.items() if name in scalers}
+        for column, category in x.categories.items():
+            cells[short(f"{column}={category}")] = 1.0
+        named = np.array([1.0, *[cells.pop(name, 0.0) for name in places]])
+        if not cells and not x.texts:
+            return Inputs(named)
+
+        slots: list[Any] = []
+        values = [value * _HASHED_CELL_SCALE for value in cells.values()]
+        repeats = [1] * len(cells)
+        if cells:
+            slots.append([name_hash(name) >> (32 - self._bits) for name in cells])
+        length = min(_TEXT_LENGTH, _ALL_TEXTS_LENGTH // (len(x.texts) or 1) + 1)
+        texts = [HashedText(column, text, length, self._bits) for column, text in x.texts.items()]
+        for text in texts:
+            slots += text.word_slots, text.run_slots
+            values += text.word_value, text.run_value
+            repeats += len(text.word_slots), len(text.run_slots)
+        all_slots = np.concatenate(slots, dtype=np.intp)
+        return Inputs(named, all_slots, np.array(values).repeat(repeats), list(cells), texts)
+
+    def by_name(
+        self, inputs: Inputs, named: NDArray[np.float64], hashed: NDArray[np.float64]
+    ) -> dict[str, float]:
+        """Give readable names to amounts that are laid out like `inputs`."""
+        amounts = dict(zip(self.places, named[1:].tolist(), strict=True))
+        end = len(inputs.hashed_cells)
+        amounts.update(zip(inputs.hashed_cells, hashed[:end].tolist(), strict=True))
+        for text in inputs.texts:
+            start, end = end, end + len(text.word_slots) + len(text.run_slots)
+            amounts |= text.by_word(hashed[start:end])
+        return amounts
 
     def dump(self) -> dict[str, Any]:
         return {"named": list(self.places), "scalers": msgspec.to_builtins(self.scalers)}
 
     def load(self, state: dict[str, Any]) -> None:
-        self.places = {name: place for place, name in enumerate(state["named"], 1)}
+        self.places = dict.fromkeys(state["named"])
         self.scalers = msgspec.convert(state["scalers"], dict[str, Scaler])
 
-
-def _hash(name: str) -> int:
-    return crc32(name.encode(errors="replace"))
+    def _place(self, name: str) -> None:
+        if len(self.places) < MAX_NAMED:
+            self.places[name] = None

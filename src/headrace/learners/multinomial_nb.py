@@ -1,60 +1,92 @@
 """Multinomial naive Bayes over the words, categories and rounded numbers of an event."""
 
-import math
+from math import log
 from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta, Struct
 
 from headrace.learners.calibration import Calibrator
+from headrace.learners.explanation import Reasons, most_for, rival, weightiest
 from headrace.learners.model import Features, Proba
 from headrace.learners.terms import terms
 from headrace.learners.word_counts import WordCounts
+
+# Words are far from independent, so n of them are worth much less than n times one.
+_DAMPING = 0.75
+
+
+class _Answer(Struct, frozen=True):
+    x: Features
+    terms: list[str]
+    classes: list[str]
+    scores: list[float]
+    proba: list[float]
 
 
 class MultinomialNB:
     class Parameters(Struct, frozen=True):
         alpha: Annotated[float, Meta(ge=1e-6, le=1e6)] = 0.1
-        max_counts: Annotated[int, Meta(ge=100, le=100_000_000)] = 400_000
+        """Added to every count."""
+        max_counts: Annotated[int, Meta(ge=100, le=100_000_000)] = 300_000
+        """Pairs of a term and a class that are kept."""
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
         self.counts = WordCounts(parameters.alpha, parameters.max_counts)
-        self.calibrator = Calibrator()
+        self._calibrator = Calibrator()
+        self._last: _Answer | None = None
 
     def predict(self, x: Features) -> Proba | None:
-        if not self.counts.class_counts:
-            return None
-        scores = self._scores(terms(x))
-        return dict(zip(scores, self.calibrator.proba(list(scores.values())), strict=True))
+        answer = self._answer(x)
+        return dict(zip(answer.classes, answer.proba, strict=True)) or None
 
     def learn(self, x: Features, y: str) -> None:
-        found = terms(x)
-        if y in self.counts.class_counts:
-            by_class = self._scores(found)
-            scores = list(by_class.values())
-            self.calibrator.learn(scores, self.calibrator.proba(scores), list(by_class).index(y))
-        self.counts.add(found, y)
+        answer, self._last = self._answer(x), None
+        if y in answer.classes:
+            self._calibrator.learn(answer.scores, answer.proba, answer.classes.index(y))
+        self.counts.add(answer.terms, y)
 
     def unlearn(self, x: Features, y: str) -> None:
+        self._last = None
         self.counts.remove(terms(x), y)
 
     def merge(self, other: Self) -> None:
+        self._last = None
+        if other.counts.class_counts.total() > self.counts.class_counts.total():
+            self._calibrator = msgspec.structs.replace(other._calibrator)
         self.counts.absorb(other.counts.class_counts, other.counts.feature_counts)
 
-    def dump(self) -> dict[str, Any]:
-        return self.counts.dump() | {"calibration": msgspec.to_builtins(self.calibrator)}
-
-    def load(self, state: dict[str, Any]) -> None:
-        self.counts.absorb(state["classes"], state["terms"])
-        self.calibrator = msgspec.convert(state["calibration"], Calibrator)
+    def explain(self, x: Features, label: str, limit: int) -> Reasons:
+        """Give each term's log likelihood ratio, for `label` against its closest rival."""
+        other = rival(self.predict(x), label)
+        if other is None:
+            return []
+        p = self.counts.p_feature_given_class
+        known = [term for term in terms(x) if term in self.counts.feature_counts]
+        return weightiest({term: log(p(term, label) / p(term, other)) for term in known}, limit)
 
     def describe(self) -> dict[str, Any]:
-        return {"priors": {label: self.counts.p_class(label) for label in self.counts.classes_}}
-
-    def _scores(self, found: list[str]) -> dict[str, float]:
-        likelihoods, known = self.counts.log_likelihoods(found)
-        damping = math.sqrt(known or 1)
+        ratios = self.counts.log_ratios()
         return {
-            label: (math.log(self.counts.class_counts[label]) + likelihood) / damping
-            for label, likelihood in likelihoods.items()
+            "priors": {label: self.counts.p_class(label) for label in ratios},
+            "terms": self.counts.n_terms,
+            "telling": {label: most_for(ratios[label]) for label in ratios},
         }
+
+    def dump(self) -> dict[str, Any]:
+        return self.counts.dump() | {"calibration": msgspec.to_builtins(self._calibrator)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self._last = None
+        self.counts.absorb(state["classes"], state["terms"])
+        self._calibrator = msgspec.convert(state["calibration"], Calibrator)
+
+    def _answer(self, x: Features) -> _Answer:
+        if self._last is None or self._last.x is not x:
+            found = terms(x)
+            likelihoods, known = self.counts.log_likelihoods(found)
+            examples, damping = self.counts.class_counts, (known or 1) ** _DAMPING
+            scores = [(log(examples[c]) + value) / damping for c, value in likelihoods.items()]
+            proba = self._calibrator.proba(scores) if scores else []
+            self._last = _Answer(x, found, list(likelihoods), scores, proba)
+        return self._last

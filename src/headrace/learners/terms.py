@@ -3,7 +3,7 @@
 from hashlib import blake2b
 
 from headrace.learners.model import Features
-from headrace.learners.words import words
+from headrace.learners.words import plain, words
 
 _MAX_TERM = 100
 
@@ -11,17 +11,20 @@ _MAX_TERM = 100
 def terms(x: Features) -> list[str]:
     """List an event's distinct terms. They depend on the event alone, so counts can be merged.
 
-    >>> terms(Features({"amount": -130.0}, {"country": "NZ"}, {"note": "Pay, pay now"}))
-    ['note:pay', 'note:now', 'country=NZ', 'amount≈-130']
+    A number is rounded twice: the coarse term is known early, and the fine one tells more.
+
+    >>> terms(Features({"amount": -137.0}, {"country": "NZ"}, {"note": "Pay, pay now"}))
+    ['note:pay', 'note:now', 'country=NZ', 'amount~-100', 'amount≈-140']
     """
     found = []
     for column, text in x.texts.items():
         prefix = f"{short(column)}:"
-        found += [prefix + word for word in words(text)]
+        found += [prefix + word for word in words(plain(text))]
     for column, category in x.categories.items():
         found.append(short(f"{column}={category}"))
     for column, number in x.numbers.items():
-        found.append(short(f"{column}≈{_rounded(number)}"))
+        found.append(short(f"{column}~{_rounded(number, 1):g}"))
+        found.append(short(f"{column}≈{_rounded(number, 2):g}"))
     return list(dict.fromkeys(found))
 
 
@@ -33,5 +36,5 @@ def short(term: str) -> str:
     return f"{term[: _MAX_TERM - len(digest) - 1]}…{digest}"
 
 
-def _rounded(number: float) -> str:
-    return f"{float(f'{number:.1e}') + 0.0:g}"
+def _rounded(number: float, digits: int) -> float:
+    return float(f"{number:.{digits}g}") or 0.0  # Minus zero is zero.

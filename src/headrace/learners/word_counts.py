@@ -16,7 +16,7 @@ class WordCounts(naive_bayes.MultinomialNB):
         super().__init__(alpha)
         self.max_counts = max_counts
         self.feature_counts = {}
-        self.size = 0
+        self.size = 0  # Pairs of a term and a class.
 
     def add(self, terms: list[str], label: str) -> None:
         """Do what River's `learn_one` does, without building a Counter for each term."""
@@ -43,7 +43,7 @@ class WordCounts(naive_bayes.MultinomialNB):
             if label in self.feature_counts.get(term, ()):
                 self._subtract(term, label, 1)
         if not self.class_counts[label]:
-            del self.class_counts[label], self.class_totals[label]
+            self._drop_class(label)
 
     def absorb(self, classes: Mapping[str, int], terms: Mapping[str, Mapping[str, int]]) -> None:
         """Add counts that were made elsewhere."""
@@ -69,8 +69,21 @@ class WordCounts(naive_bayes.MultinomialNB):
                 sums[label] += log1p(count / alpha)
         if known:
             for label in sums:
-                sums[label] -= len(known) * log(totals[label] / alpha + self.n_terms)
+                sums[label] -= len(known) * log(totals[label] / alpha + len(self.feature_counts))
         return sums, len(known)
+
+    def log_ratios(self) -> dict[str, dict[str, float]]:
+        """Say for each class how much likelier its terms are in it than in the other classes."""
+        totals, everything = self.class_totals, self.class_totals.total()
+        ratios: dict[str, dict[str, float]] = {label: {} for label in sorted(self.class_counts)}
+        for term, counts in self.feature_counts.items():
+            seen = sum(counts.values())
+            for label, count in counts.items():
+                # Adding one, not alpha, keeps terms that were seen once from the top.
+                inside = (count + 1) / (totals[label] + self.n_terms)
+                outside = (seen - count + 1) / (everything - totals[label] + self.n_terms)
+                ratios[label][term] = log(inside / outside)
+        return ratios
 
     def dump(self) -> dict[str, Any]:
         terms = {term: dict(counts) for term, counts in self.feature_counts.items()}
@@ -86,7 +99,15 @@ class WordCounts(naive_bayes.MultinomialNB):
         if not counts:
             del self.feature_counts[term]
 
+    def _drop_class(self, label: str) -> None:
+        if self.class_totals[label]:  # What was taken back is not quite what was added.
+            for term, counts in list(self.feature_counts.items()):
+                if label in counts:
+                    self._subtract(term, label, counts[label])
+        del self.class_counts[label], self.class_totals[label]
+
     def _keep_bounded(self) -> None:
+        """When full, free a quarter of the room: the rarest terms go, and the oldest of equals."""
         if self.size <= self.max_counts:
             return
         table = self.feature_counts

@@ -5,13 +5,15 @@ import re
 import unicodedata
 from functools import lru_cache
 
-MAX_CHARACTERS = 20_000
+MAX_CHARACTERS = 10_000
 """The rest of a longer text is not read."""
 
 # Cyrillic and Greek letters that pass for Latin ones.
 _LOOK_ALIKES = str.maketrans("аеорсухіјѕкмтαεικνορτυχ", "aeopcyxijskmtaeikvoptux")
-_DIGITS_AS_LETTERS = str.maketrans("013457@$", "oieastas")
+_UNMASKED = str.maketrans("013457@$", "oieastas", "-.*_")
 
+# No character has such a number, and Python refuses to parse a very long one.
+_OVERLONG_ENTITY = re.compile(r"&#(?=[0-9]{30})")
 _LATIN = re.compile(r"[a-z]")
 _CYRILLIC_OR_GREEK_WORD = re.compile(r"(?<![a-zα-ӿ])[a-z]*+[α-ӿ][a-zα-ӿ]*")
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
@@ -19,10 +21,14 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\U00020000-\U000323af]+"
 )
 _NON_ASCII = re.compile(r"[^\0-\x7f]")
-_WORD = re.compile(r"[^\0-/:-@\[-`{-\x7f]+|[!#$%&*+/<=>?@]")
+# Letters, digits and anything beyond ASCII, or one of the signs that carry meaning.
+_WORD = re.compile(r"[^\0-/:-@\[-`{-\x7f]{1,30}|[!#$%&*+/<=>?@]")
 _DIGIT = re.compile(r"[0-9]")
-_DISGUISED = re.compile(r"(?<![a-z])[a-z]++(?:[013457@$]{1,2}[a-z]++)+|\b[a-z](?:[-.*_][a-z]){3,}")
-_MAX_WORD = 30
+# Spellings such as v1agra and f.r.e.e. The hint rules most texts out at a fraction of the cost.
+_DISGUISED = re.compile(
+    r"\b(?:[a-z]{1,9}+(?:[013457@$]{1,2}[a-z]{1,9}+){1,3}|[a-z](?:[-.*_][a-z]){3,14})\b"
+)
+_DISGUISE_HINT = re.compile(r"[-.*_013457@$][a-z]")
 
 
 def plain(text: str) -> str:
@@ -33,34 +39,30 @@ def plain(text: str) -> str:
     """
     text = text[:MAX_CHARACTERS]
     if "&" in text:
-        # A longer number is no character, and Python refuses to parse a very long one.
-        text = html.unescape(re.sub(r"&#(?=[0-9]{8})", "&", text))
+        text = html.unescape(_OVERLONG_ENTITY.sub("&", text))
     if text.isascii():
         return text.lower()
-    text = unicodedata.normalize("NFKC", _NON_ASCII.sub(lambda found: _bare(found[0]), text))
+    text = _NON_ASCII.sub(lambda found: _bare(found[0]), text)
     return _CYRILLIC_OR_GREEK_WORD.sub(_in_one_script, text[:MAX_CHARACTERS].casefold())
 
 
 def words(text: str) -> list[str]:
-    """Split a text into words and symbols, followed by the shapes and readings of odd ones.
+    """Split a `plain` text into words and symbols, then add the shapes and readings of odd ones.
 
-    >>> words("W1n £50 at x.com 🎉")
+    >>> words("w1n £50 at x.com 🎉")
     ['w1n', '£', '50', 'at', 'x', 'com', '🎉', 'w#n', '##', 'win']
     >>> words("免费赠送")
     ['免费', '费赠', '赠送']
     """
-    text = plain(text)
     if not text.isascii():
         text = _NON_ASCII.sub(lambda found: _set_apart(found[0]), text)
         text = _UNSPACED.sub(_in_pairs, text)
     found: list[str] = _WORD.findall(text)
-    if found and len(max(found, key=len)) > _MAX_WORD:
-        found = [word[:_MAX_WORD] for word in found]
     # A phone number or a price seldom comes twice, but its shape does.
     if _DIGIT.search(text):
-        found += [_DIGIT.sub("#", word) for word in found if _DIGIT.search(word)]
-    for disguised in _DISGUISED.findall(text):
-        found.append(re.sub(r"[-.*_]", "", disguised[:_MAX_WORD]).translate(_DIGITS_AS_LETTERS))
+        found += _DIGIT.sub("#", " ".join(filter(_DIGIT.search, found))).split()
+    if _DISGUISE_HINT.search(text):
+        found += [word.translate(_UNMASKED) for word in _DISGUISED.findall(text)]
     return found
 
 
@@ -71,7 +73,8 @@ def _bare(character: str) -> str:
     if character.isdecimal():
         return str(int(character))
     # Only these accents go: the marks of Hindi or Thai are vowels.
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", character))
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", character))
+    return unicodedata.normalize("NFC", unaccented)
 
 
 @lru_cache(maxsize=8192)

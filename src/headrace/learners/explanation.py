@@ -1,0 +1,31 @@
+"""Choosing what to show of a model's reasons."""
+
+from collections.abc import Mapping
+from heapq import nlargest
+
+Reasons = list[tuple[str, float]]
+
+SHOWN = 20
+"""How many words or coefficients a description lists for a class."""
+
+
+def weightiest(weights: Mapping[str, float], limit: int) -> Reasons:
+    """Pick the largest weights of either sign.
+
+    >>> weightiest({"a": 0.1, "b": -2.0, "c": 0.0, "d": 1.0}, 2)
+    [('b', -2.0), ('d', 1.0)]
+    """
+    weighty = (pair for pair in weights.items() if pair[1])
+    return nlargest(limit, weighty, key=lambda pair: abs(pair[1]))
+
+
+def most_for(weights: Mapping[str, float]) -> dict[str, float]:
+    """Pick the largest positive weights, for a description."""
+    return dict(weightiest({name: weight for name, weight in weights.items() if weight > 0}, SHOWN))
+
+
+def rival(proba: Mapping[str, float] | None, label: str) -> str | None:
+    """Name the class that `label` has to beat, if the model knows it and another."""
+    if not proba or label not in proba:
+        return None
+    return max((other for other in proba if other != label), key=proba.__getitem__, default=None)

@@ -1,0 +1,60 @@
+"""A table of weights with a fixed size, shared by all the outputs of a linear model."""
+
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.learners.hashed_text import HashedText
+
+_MAX_WORDS = 4_000
+
+
+class HashedWeights:
+    """Each weight comes with the evidence for it: the more there is, the less the weight moves.
+
+    Output k keeps its weight for a slot at `slot ^ k`, so that classes lie close in memory.
+    """
+
+    def __init__(self, bits: int) -> None:
+        self.mean = np.zeros(2**bits, np.float32)
+        self.evidence = np.zeros(2**bits, np.float32)
+        # A hash cannot be read back, so a few words are kept for descriptions.
+        self._words: dict[tuple[str, str], int] = {}
+
+    def note_words(self, texts: list[HashedText], outputs: int) -> None:
+        """Remember these words. When there are too many, keep the half that weighs most."""
+        for text in texts:
+            names = zip(repeat(text.column), text.words)
+            self._words.update(zip(names, text.word_slots, strict=True))
+        if len(self._words) > _MAX_WORDS:
+            slots, strength = self._word_slots(), np.zeros(len(self._words), np.float32)
+            for output in range(outputs):
+                np.maximum(strength, np.abs(self.mean[slots ^ output]), strength)
+            words = list(self._words.items())
+            strongest = np.argsort(-strength, kind="stable")[: _MAX_WORDS // 2]
+            self._words = dict(words[index] for index in strongest.tolist())
+
+    def word_weights(self, output: int) -> dict[str, float]:
+        names = (f"{column}:{word}" for column, word in self._words)
+        return dict(zip(names, self.mean[self._word_slots() ^ output].tolist(), strict=True))
+
+    def dump(self) -> dict[str, Any]:
+        used = np.flatnonzero(np.logical_or(self.mean, self.evidence))
+        return {
+            # Gaps compress far better than positions.
+            "gaps": np.diff(used, prepend=0).astype("<u4").tobytes(),
+            "mean": self.mean[used].astype("<f4").tobytes(),
+            "evidence": self.evidence[used].astype("<f4").tobytes(),
+            "words": [[column, word, slot] for (column, word), slot in self._words.items()],
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        used = np.frombuffer(state["gaps"], "<u4").cumsum()
+        self.mean[used] = np.frombuffer(state["mean"], "<f4")
+        self.evidence[used] = np.frombuffer(state["evidence"], "<f4")
+        self._words = {(column, word): slot for column, word, slot in state["words"]}
+
+    def _word_slots(self) -> NDArray[np.intp]:
+        return np.fromiter(self._words.values(), np.intp)
