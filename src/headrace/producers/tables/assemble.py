@@ -31,7 +31,7 @@ def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | No
     established = [*known.columns, *filter(None, [known.target])] if known else []
     opened: list[_Opened] = []
     for source in sources:
-        opened.append(_open(source, options, established, may_be_empty=bool(known or sources[1:])))
+        opened.append(_open(source, options, established, known, alone=len(sources) == 1))
         established = list(dict.fromkeys([*established, *opened[-1].columns]))
     columns = _pool(opened)
     check_width(len(columns), ", ".join(sources))
@@ -68,7 +68,9 @@ def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | No
     return Dataset(schema, tables, notes, warnings)
 
 
-def _open(source: str, options: ReadOptions, established: list[str], may_be_empty: bool) -> _Opened:
+def _open(
+    source: str, options: ReadOptions, established: list[str], known: Schema | None, alone: bool
+) -> _Opened:
     feed = open_feed(source)
     reader = open_reader(feed, options, [*established, *filter(None, [options.target, options.id])])
     sample = reader.preview.sample
@@ -77,18 +79,28 @@ def _open(source: str, options: ReadOptions, established: list[str], may_be_empt
         raise SourceError(f"{feed.name} has no readable row: line {first.line} {first.problem}")
     if not sample.names:
         raise SourceError(f"{feed.name} is empty")
-    if not sample.records and not may_be_empty:
+    if not sample.records and alone and not known:
         raise SourceError(f"{feed.name} has no rows below its header")
-    spellings = respell(sample.names, established)
+    spellings = _without_target(sample.names, known) or respell(sample.names, established)
     na = set(map(class_name, options.na))
     columns = {}
-    for title, column in zip(sample.names, sample.frame().to_numpy().T, strict=True):
+    for title, column in sample.columns():
         run = list(map(str.strip, column))
         name = spellings.get(title, title)
         columns[name] = Column(
             name, [["" if class_name(c) in na else c for c in run] if na else run]
         )
     return _Opened(feed, reader, spellings, columns)
+
+
+def _without_target(names: Sequence[str], known: Schema | None) -> dict[str, str]:
+    """Renumber a headerless file's columns if the target is missing from among them."""
+    if not known or not (known.target or "").isdecimal() or len(names) != len(known.columns):
+        return {}
+    numbered = all(name == str(position) for position, name in enumerate(names, 1))
+    if not numbered or not all(map(str.isdecimal, known.columns)):
+        return {}
+    return dict(zip(names, sorted(known.columns, key=int), strict=True))
 
 
 def _pool(opened: list[_Opened]) -> dict[str, Column]:

@@ -1,6 +1,7 @@
 """Convert the cells of one column to JSON values."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from headrace.producers.options import DateOrder
 from headrace.producers.tables.missing import gaps_among_words, is_gap
 from headrace.producers.tables.numbers import NumberStyle
-from headrace.producers.tables.times import read_stamp, read_time
+from headrace.producers.tables.times import STAMP, read_stamp, read_time
 from headrace.stream.schema import class_name
 
 Value = str | int | float | None
@@ -45,7 +46,7 @@ def time_converter(name: str, order: DateOrder | None, na: Collection[str]) -> C
         cell = cell.strip()
         if is_gap(cell) or cell in na:
             return None
-        return read_stamp(cell) if re.fullmatch(r"\d{8,}(\.\d+)?", cell) else read_time(cell, order)
+        return read_stamp(cell) if STAMP.fullmatch(cell) else read_time(cell, order)
 
     expects = f"a {order} date" if order else "a date or time"
     return Converter(read, expects, f"--na, --dates or --kind '{name}=category'")
@@ -55,7 +56,7 @@ def category_converter(words: Collection[str], na: Collection[str]) -> Converter
     gaps = gaps_among_words(words).union(map(class_name, na))
 
     def read(cell: str) -> Value:
-        word = class_name(cell)
+        word = class_name(_tidy(cell))
         return None if word in gaps else _BOOLEANS.get(word, word)
 
     return Converter(read)
@@ -69,14 +70,14 @@ def numbered_class_converter(style: NumberStyle, na: Collection[str]) -> Convert
         number = read_number(cell)
         if isinstance(number, float):
             raise ValueError(cell)
-        return None if number is None else str(number)
+        return None if number is None else class_name(cell)
 
     return Converter(read, "a whole number like the classes before it", "--task")
 
 
 def text_converter(na: Collection[str]) -> Converter:
     gaps = {"", "NA", "NaN", "NULL", "\\N", *na}
-    return Converter(lambda cell: None if (text := cell.strip()) in gaps else text)
+    return Converter(lambda cell: None if (text := _tidy(cell)) in gaps else text)
 
 
 def unsampled_converter(na: Collection[str]) -> Converter:
@@ -90,6 +91,13 @@ def unsampled_converter(na: Collection[str]) -> Converter:
         return word
 
     return Converter(read, "a finite number", "--ignore")
+
+
+def _tidy(cell: str) -> str:
+    """Drop differences that cannot be seen."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ")
+    return cell.replace("\0", "").strip()
 
 
 def _as_numbers(cells: Iterable[str], style: NumberStyle) -> Iterable[float]:

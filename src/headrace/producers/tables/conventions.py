@@ -9,7 +9,7 @@ from headrace.producers.options import DateOrder, DecimalMark, ReadOptions
 from headrace.producers.tables.kinds import Column
 from headrace.producers.tables.numbers import NumberClues, NumberStyle
 from headrace.producers.tables.records import Preview
-from headrace.producers.tables.times import possible_orders
+from headrace.producers.tables.times import is_time_of_day, possible_orders
 from headrace.stream.schema import Kind
 
 
@@ -62,9 +62,9 @@ class Conventions:
 
     def date_order(self, name: str) -> DateOrder | None:
         orders = self.own.orders[name]
-        if not orders:
-            return None if self.own.columns[name].counts else self.options.dates
-        if self.options.dates:
+        if not orders and any(map(is_time_of_day, self.own.columns[name].counts)):
+            return None
+        if self.options.dates or not orders:
             return self.options.dates
         seen = self.own.orders_seen or set().union(*(each.orders_seen for each in self.everywhere))
         if len(orders) > 1 and len(orders := [order for order in orders if order in seen]) != 1:
@@ -77,15 +77,17 @@ class Conventions:
         return orders[0]
 
     def _decimal_mark(self, name: str, clues: NumberClues) -> DecimalMark | None:
-        doubt_of_point = clues.doubtful is not None and "." in clues.doubtful
-        if self.preview.typed and (
-            clues.decimal == "point" or (doubt_of_point and not clues.decimal)
-        ):
-            return "point"
+        doubt_of_point = "." in (clues.doubtful or "")
+        seen = self.own.marks_seen or set().union(*(each.marks_seen for each in self.everywhere))
+        if self.preview.typed:
+            # Stored numbers have a point, whatever mark the numbers stored as text have.
+            if clues.decimal:
+                return clues.decimal
+            if doubt_of_point and "comma" not in self.own.marks_seen:
+                return "point"
         if mark := self.options.decimal or clues.decimal:
             return mark
-        seen = self.own.marks_seen or set().union(*(each.marks_seen for each in self.everywhere))
-        if len(seen) == 1 and (clues.doubtful or not self.preview.typed):
+        if len(seen) == 1 and not self.preview.typed:
             return next(iter(seen))
         if clues.doubtful is None:
             return None

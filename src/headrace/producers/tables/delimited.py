@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.dialect import SEPARATOR_NAMES, find_dialect
 from headrace.producers.tables.feed import Feed
-from headrace.producers.tables.header import find_layout
+from headrace.producers.tables.layout import find_layout
 from headrace.producers.tables.lines import LineDecoder, sample_text
 from headrace.producers.tables.records import Batch, Preview, Record
 from headrace.producers.tables.splitter import Splitter
@@ -24,7 +24,7 @@ class DelimitedReader:
 
         separator = self._dialect.separator
         notes = [*text.notes, *self._layout.notes]
-        if separator != "," and not given:
+        if separator != "," and self._dialect.width > 1 and not given:
             notes.insert(0, f"separator: {SEPARATOR_NAMES.get(separator, separator)}")
         sample = self._layout.batch(records)
         self.preview = Preview(sample, text.complete, notes, likely_point=separator != ";")

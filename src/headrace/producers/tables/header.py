@@ -1,98 +1,40 @@
-"""Find the header among a grid's first rows, and fit the rows below it to its columns."""
+"""Tell titles, column names and data apart in a grid's first rows."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from itertools import pairwise
 
 from headrace.producers.tables.missing import is_gap
-from headrace.producers.tables.names import fold, name_columns
+from headrace.producers.tables.names import fold
 from headrace.producers.tables.numbers import looks_like_number
-from headrace.producers.tables.records import Batch, Record, check_width
 from headrace.producers.tables.times import looks_like_time
 
-_ROWS_JUDGED = 200
-_CELLS_JUDGED = 50_000
 _LONGEST_PLAIN_NAME = 60
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]
-    header: list[str]
-    """The header's cells as saved, to know it again where files were joined."""
-    first_line: int
-    notes: list[str]
-
-    def batch(self, records: Iterable[Record]) -> Batch:
-        """Keep the data rows, each with one cell a column."""
-        width, first_line, header = len(self.names), self.first_line, self.header
-        kept = []
-        for record in records:
-            cells = record.cells
-            if record.line < first_line or cells == header or _is_blank(cells):
-                continue
-            if len(cells) != width:
-                if len(cells) < width and record.raw.startswith("#"):
-                    continue
-                if len(cells) < width or not _is_blank(cells[width:]):
-                    record.problem = f"has {len(cells)} cells where there are {width} columns"
-                record.cells = cells[:width]
-            if record.problem:
-                record.cells = [""] * width
-            kept.append(record)
-        return Batch(self.names, kept)
-
-
-def find_layout(
-    records: Sequence[Record], has_header: bool | None, expected: Collection[str], source: str
-) -> Layout:
-    """Lay out a grid. `expected` has the column names that the user or the stream has given."""
-    rows = [record for record in records if not _is_blank(record.cells)]
-    if not rows:
-        return Layout([], [], 1, [])
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    check_width(width, source)
-    judged = rows[: max(10, min(_ROWS_JUDGED, _CELLS_JUDGED // width))]
-    start = _count_titles([row.cells for row in judged], width)
-    top, below = judged[start], [row.cells for row in judged[start + 1 :]]
-    if has_header is None:
-        has_header = _is_header(
-            top.cells, [cells for cells in below if cells != top.cells], expected
-        )
-    notes = [f"skipped what is above line {top.line}"] if start else []
-    used = max(_used_width(row.cells) for row in rows[start:] if len(row.cells) <= width)
-    if not has_header:
-        notes.append("no header, so columns are named by position (--header)")
-        return Layout(name_columns([str(n + 1) for n in range(used)]), [], top.line, notes)
-    titles = list(top.cells)
-    if len(titles) == width - 1 and used == width and _has_row_names(below):
-        titles.insert(0, "")  # R writes no name above its row names.
-    used = max(min(used, len(titles)), _used_width(titles))
-    return Layout(name_columns(titles[:used]), top.cells, top.line + 1, notes)
-
-
-def _count_titles(rows: list[list[str]], width: int) -> int:
+def count_titles(rows: list[list[str]], width: int) -> int:
     """Count the rows above the table: those much emptier than the rest, and comments."""
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     usual = sorted(filled)[len(filled) * 3 // 4]
     for index, cells in enumerate(rows[:-1]):
         below = rows[index + 1 :]
+        next_full = next(
+            (rows[n] for n in range(index + 1, len(rows)) if filled[n] >= usual), cells
+        )
+        names_follow = _is_all_words(next_full) and not _is_all_words(below[-1])
         short = len(cells) < width and (
-            _used_width(cells) < max(2, usual - 1) or cells[0].startswith("#")
+            used_width(cells) < max(2, usual - 1) or cells[0].startswith("#") or names_follow
         )
-        sparse = filled[index] < usual and (
-            filled[index] <= usual / 2 or _is_all_words(below[0]) > _is_all_words(below[-1])
-        )
+        sparse = filled[index] < usual and (filled[index] <= usual / 2 or names_follow)
         names_above_index = not cells[0].strip() and filled[index] == width - 1
         if not (short or sparse) or names_above_index:
             return index
-        if not short and _used_width(cells) > 1 and not _is_header(below[0], below[1:], ()):
+        could_be_row = not short and (used_width(cells) > 1 or _is_value(cells[0]))
+        if could_be_row and not names_follow and not is_header(below[0], below[1:], ()):
             return index  # No better header follows: this is one with gaps, or data.
     return len(rows) - 1
 
 
-def _is_header(top: list[str], below: list[list[str]], expected: Collection[str]) -> bool:
+def is_header(top: list[str], below: list[list[str]], expected: Collection[str]) -> bool:
     named = {fold(name) for name in expected if not name.isdecimal()}
     if any(fold(cell) in named for cell in top):
         return True
@@ -125,7 +67,7 @@ def _is_numbering(cells: list[str], columns: list[tuple[str, list[str]]]) -> boo
     return counts_up and (years or (numbers[0] == 0 and len(numbers) > 2))
 
 
-def _has_row_names(rows: list[list[str]]) -> bool:
+def has_row_names(rows: list[list[str]]) -> bool:
     return len({cells[0] for cells in rows}) >= 0.9 * len(rows)
 
 
@@ -142,9 +84,5 @@ def _is_all_words(cells: list[str]) -> bool:
     return not any(_is_value(cell.strip()) for cell in cells)
 
 
-def _is_blank(cells: list[str]) -> bool:
-    return not any(map(str.strip, cells))
-
-
-def _used_width(cells: list[str]) -> int:
+def used_width(cells: list[str]) -> int:
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)

@@ -8,8 +8,12 @@ from headrace.errors import SourceError
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.feed import Feed
 from headrace.producers.tables.lines import LineDecoder, sample_text
-from headrace.producers.tables.records import Batch, Preview, Record, align, flatten
+from headrace.producers.tables.records import Batch, Preview, Record, align, check_width, flatten
 from headrace.producers.tables.splitter import reject_undecoded
+
+# A batch has a cell for every row and key, and each row may bring keys of its own.
+_SAMPLE_CELLS = 1_000_000
+_BATCH_ROWS = 500
 
 
 class JsonLinesReader:
@@ -23,8 +27,12 @@ class JsonLinesReader:
                 f"{feed.name} is one JSON document, not JSON Lines; "
                 "write one object a line, as `jq -c '.[]'` does"
             )
-        sample = self._batch(chain(text.head, *text.further), first_line=1)
-        self.preview = Preview(sample, text.complete, text.notes, typed=True)
+        rows = _parse_all(chain(text.head, *text.further), first_line=1)
+        keys = len({key for _, cells in rows for key in cells})
+        check_width(keys, feed.name)
+        step = len(rows) * keys // _SAMPLE_CELLS + 1
+        sample = align(rows[::step], feed.name)
+        self.preview = Preview(sample, text.complete and step == 1, text.notes, typed=True)
 
     @property
     def progress(self) -> float | None:
@@ -33,12 +41,14 @@ class JsonLinesReader:
     def batches(self, follow: bool) -> Iterator[Batch]:
         line = 1
         for lines in LineDecoder(self._feed.name, self._encoding).lines(self._feed.blocks(follow)):
-            yield self._batch(lines, line)
+            rows = _parse_all(lines, line)
+            for start in range(0, max(len(rows), 1), _BATCH_ROWS):
+                yield align(rows[start : start + _BATCH_ROWS], self._feed.name)
             line += len(lines)
 
-    def _batch(self, lines: Iterable[str], first_line: int) -> Batch:
-        numbered = enumerate(lines, first_line)
-        return align([_parse(line, raw) for line, raw in numbered if raw.strip()], self._feed.name)
+
+def _parse_all(lines: Iterable[str], first_line: int) -> list[tuple[Record, dict[str, str]]]:
+    return [_parse(line, raw) for line, raw in enumerate(lines, first_line) if raw.strip()]
 
 
 def _parse(line: int, raw: str) -> tuple[Record, dict[str, str]]:

@@ -11,13 +11,14 @@ from headrace.errors import SourceError
 from headrace.producers.tables.missing import is_gap
 from headrace.producers.tables.names import UNNAMED
 from headrace.producers.tables.numbers import NumberClues, looks_like_number
-from headrace.producers.tables.times import looks_like_time
+from headrace.producers.tables.times import STAMP, looks_like_time
 from headrace.stream.schema import Kind
 
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "idx", "rownames", "rowid"})
 _ROW_WORDS = frozenset({"index", "row", "no", "nr", "number", "num", "serial", "record", "seq"})
 _CODE_WORDS = frozenset({"id", "zip", "zipcode", "postcode", "postal"})
 _MEASURE_WORDS = frozenset({"year", "age", "month", "week", "day", "hour", "x", "size", "level"})
+_TIME_WORDS = frozenset({"date", "datetime", "timestamp", "ts", "at"})
 _FEW_VALUES = 20
 _ENOUGH_ROWS = 20
 _CELLS_TRIED = 200
@@ -101,6 +102,10 @@ def _mixes_units(numbers: list[str]) -> bool:
 
 
 def _holds_times(column: Column) -> bool:
+    if _TIME_WORDS.intersection(column.name_words[-1:]) and all(
+        map(STAMP.fullmatch, column.counts)
+    ):
+        return True
     if column.words.total() <= column.counts.total() / 2:
         return False
     cells = list(column.words)

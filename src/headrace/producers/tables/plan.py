@@ -44,13 +44,13 @@ def plan_schema(
 
     kinds = {name: kind_of(column) for name, column in columns.items() if name != target}
     task = options.task or (known.task if target == known.target else None)
-    if target in columns:
+    if target and target in columns:
         task = _task(columns[target], task or _TASK_OF_KIND.get(given.get(target)))
     return Schema(target=target, task=task, id=row_id, columns=kinds)
 
 
 def given_kinds(options: ReadOptions, names: Sequence[str]) -> dict[str, Kind]:
-    kinds = {}
+    kinds: dict[str, Kind] = {}
     for setting in options.kind:
         references, equals, kind = setting.rpartition("=")
         if not equals:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from headrace.errors import SourceError
 from headrace.stream.schema import MAX_COLUMNS
@@ -31,9 +32,10 @@ class Batch:
     names: Sequence[str]
     records: Sequence[Record]
 
-    def frame(self) -> pd.DataFrame:
+    def columns(self) -> Iterator[tuple[str, NDArray[Any]]]:
         cells = [record.cells for record in self.records]
-        return pd.DataFrame(cells, columns=pd.Index(self.names, dtype=object), dtype=object)
+        frame = pd.DataFrame(cells, columns=range(len(self.names)), dtype=object)
+        return zip(self.names, frame.to_numpy().T, strict=True)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class Preview:
     complete: bool
     """Whether the sample is all that there is."""
     notes: Sequence[str] = field(default_factory=list)
-    likely_point: bool = True
+    likely_point: bool = False
     """Whether 1.234 can be taken for a fraction when nothing else tells."""
     typed: bool = False
-    """Whether the format stores numbers as numbers, so that 1.234 is always a fraction."""
+    """Whether the format stores numbers as numbers, which are then spelled with a point."""
 
 
 class Reader(Protocol):

@@ -11,6 +11,8 @@ from headrace.producers.tables.records import Record
 if TYPE_CHECKING:
     from _csv import Reader
 
+_TELLING_SEPARATORS = 6
+
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
 
 
@@ -65,19 +67,25 @@ class Splitter:
                 return None
         else:
             used = reader.line_num
-            if used == 1 or not self._are_rows(lines[start : start + 2]):
+            if used == 1 or not self._are_rows(lines[start : start + used]):
                 return cells, used
         return self._irregular(lines[start]), 1
 
     def _may_go_on(self, lines: list[str], start: int) -> bool:
         rest = lines[start:]
-        return sum(map(len, rest)) < MAX_LINE_CHARS and not self._are_rows(rest[:2])
+        return sum(map(len, rest)) < MAX_LINE_CHARS and not self._are_rows(
+            rest[:_TELLING_SEPARATORS]
+        )
 
     def _are_rows(self, lines: list[str]) -> bool:
-        """Tell if a quote only seems to join two lines. Commas occur in prose, but tabs do not."""
-        if self._dialect.separator != "\t" or len(lines) < 2:
+        """Tell if quotes only seem to join these lines, each of which has a row's cells."""
+        separator, per_row = self._dialect.separator, self._dialect.width - 1
+        if len(lines) < 2:
             return False
-        return all(line.count("\t") + 1 == self._dialect.width for line in lines)
+        if separator == "\t":  # Prose has none, so two lines tell.
+            return all(line.count(separator) == per_row for line in lines[:2])
+        beyond_chance = len(lines) * per_row >= _TELLING_SEPARATORS
+        return beyond_chance and all(line.count(separator) == per_row for line in lines)
 
     def _irregular(self, line: str) -> list[str]:
         """Read a line that breaks the standard in the first way that gives the usual width."""
@@ -103,8 +111,9 @@ class Splitter:
         strict: bool = True,
         escape: str | None = None,
     ) -> "Reader":
+        ended = (lines[index] + "\n" for index in range(start, stop))
         return csv.reader(
-            (lines[index] + "\n" for index in range(start, stop)),
+            map(str.expandtabs, ended) if self._dialect.separator == " " else ended,
             delimiter=self._dialect.separator,
             quotechar=self._dialect.quote,
             escapechar=escape,

@@ -48,13 +48,16 @@ class Table:
         records = batch.records
         problems = [record.problem for record in records]
         names, columns, gaps = [], [], []
-        for title, cells in zip(batch.names, batch.frame().to_numpy().T, strict=True):
+        for title, cells in batch.columns():
             name = self.spellings.get(title, title)
             if (converter := self.converters.get(name, self.unsampled)) is None:
                 continue
             values, missing, misfits = _convert(cells, converter)
-            if watch_kinds and name not in self.settled:
-                _check_kind_holds(self.name, name, converter, batch, cells, missing, misfits)
+            changed = len(misfits) >= max(_CHANGED_KIND_ROWS, (len(cells) - len(missing)) / 4)
+            if changed and watch_kinds and name not in self.settled:
+                # Stop before a run of rows is rejected for what one option would settle.
+                line, misfit = records[misfits[0]].line, _misfit(name, cells[misfits[0]], converter)
+                raise SourceError(f"{self.name} changes from line {line} on: {misfit}")
             for index in misfits:
                 problems[index] = problems[index] or _misfit(name, cells[index], converter)
             names.append(name)
@@ -91,21 +94,6 @@ def _convert(cells: NDArray[Any], converter: Converter) -> tuple[list[Any], list
         return np.flatnonzero(np.isin(codes, found)).tolist() if found else []
 
     return converted[codes].tolist(), rows_with(None), rows_with(_MISFIT)
-
-
-def _check_kind_holds(
-    source: str,
-    name: str,
-    converter: Converter,
-    batch: Batch,
-    cells: NDArray[Any],
-    missing: list[int],
-    misfits: list[int],
-) -> None:
-    """Stop before a run of rows is rejected for what one option would settle."""
-    if len(misfits) >= max(_CHANGED_KIND_ROWS, (len(cells) - len(missing)) / 4):
-        line, cell = batch.records[misfits[0]].line, cells[misfits[0]]
-        raise SourceError(f"{source} changes from line {line} on: {_misfit(name, cell, converter)}")
 
 
 def _misfit(name: str, cell: str, converter: Converter) -> str:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
 from headrace.producers.options import DateOrder
 
 _CLOCK = re.compile(
     r"""(?:^|[\sT,:]\s*?)(?P<hour>\d\d?)
-    (?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?|(?=\ ?[ap]))
+    (?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?
+    |(?=\ ?[ap]))
     \ ?(?:(?P<half>[ap])\.?m\.?)?\ ?(?:(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)$""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -25,6 +26,9 @@ _NUMERIC_FORMATS: dict[DateOrder, tuple[str, ...]] = {
 }
 _NAMED_FORMATS = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
 _LONGEST = 50
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+STAMP = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|([2-5]\d{4}|([3-9]|[12]\d)\d{8}(\d{3})?)(\.\d+)?")
+"""20240131, a spreadsheet's day number, or Unix time in seconds or milliseconds."""
 
 
 def read_time(cell: str, order: DateOrder | None) -> str:
@@ -49,19 +53,26 @@ def read_time(cell: str, order: DateOrder | None) -> str:
 def read_stamp(cell: str) -> str:
     """Convert a number that stands for a time, in a column that is known to hold times.
 
-    >>> read_stamp("20240131"), read_stamp("1706659200"), read_stamp("1706659200000")
-    ('2024-01-31', '2024-01-31T00:00:00+00:00', '2024-01-31T00:00:00+00:00')
+    >>> read_stamp("20240131"), read_stamp("45322")
+    ('2024-01-31', '2024-01-31')
+    >>> read_stamp("1706659200"), read_stamp("1706659200000")
+    ('2024-01-31T00:00:00+00:00', '2024-01-31T00:00:00+00:00')
     """
     digits = len(cell.partition(".")[0])
+    if digits == 5:
+        moment = _SPREADSHEET_EPOCH + timedelta(seconds=round(float(cell) * 86_400))
+        return (moment if "." in cell else moment.date()).isoformat()
     if digits == 8:
         return date.fromisoformat(cell).isoformat()
-    if digits not in (9, 10, 12, 13):
-        raise ValueError(cell)
     return datetime.fromtimestamp(float(cell) / (1000 if digits > 10 else 1), UTC).isoformat()
 
 
 def looks_like_time(cell: str) -> bool:
     return any(_fits(cell, order) for order in (None, *_NUMERIC_FORMATS))
+
+
+def is_time_of_day(cell: str) -> bool:
+    return bool(_CLOCK.fullmatch(cell))
 
 
 def possible_orders(cells: Iterable[str]) -> list[DateOrder]:

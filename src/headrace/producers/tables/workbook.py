@@ -8,7 +8,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from headrace.errors import ConfigError, SourceError, suggest
 from headrace.producers.options import ReadOptions
-from headrace.producers.tables.header import find_layout
+from headrace.producers.tables.layout import find_layout
 from headrace.producers.tables.records import CHUNK_ROWS, SAMPLE_ROWS, Batch, Preview, Record, spell
 
 
@@ -50,13 +50,14 @@ class WorkbookReader:
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     names = book.sheet_names
-    if wanted is None:
-        return max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
     if wanted in names:
-        return book.get_sheet_by_name(wanted)
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return book.get_sheet_by_index(int(wanted) - 1)
-    raise ConfigError(f"--sheet: there is no sheet {wanted!r}; {suggest(wanted, names)}")
+        names = [wanted]
+    elif wanted and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        names = [names[int(wanted) - 1]]
+    elif wanted:
+        raise ConfigError(f"--sheet: there is no sheet {wanted!r}; {suggest(wanted, names)}")
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    return max(sheets, key=lambda sheet: sheet.height * sheet.width)
 
 
 def _record(line: int, row: Collection[object]) -> Record:
