@@ -60,7 +60,9 @@ StreamName = Annotated[
     str | None, Parameter(help="The stream's name. Default: the first source's file stem.")
 ]
 Stream = Annotated[str, Parameter(help="The stream's name.")]
-AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, and nothing else.")]
+AsJson = Annotated[
+    bool, Parameter(name="--json", negative=(), help="Print JSON, and nothing else.")
+]
 
 
 def stream_name(name: str | None, sources: list[str]) -> str:

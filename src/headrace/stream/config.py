@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, suggest
+from headrace.learners.model import Task
 from headrace.stream.log.opening import DEFAULT_STATE
 from headrace.stream.schema import Kind
 from headrace.stream.settings import Settings
@@ -56,6 +57,9 @@ def _stream(name: str, table: object) -> Settings:
     check_name(name)
     if isinstance(table, dict) and isinstance(columns := table.get("columns"), dict):
         table = table | {"columns": _kinds(columns, where=f"streams.{name}.columns")}
+    if isinstance(table, dict) and (task := table.get("task")) not in (None, *get_args(Task)):
+        hint = suggest(str(task), get_args(Task))
+        raise ConfigError(f"streams.{name}.task: there is no task {task!r}; {hint}")
     return convert(table, Settings, where=f"streams.{name}")
 
 

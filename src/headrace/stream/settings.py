@@ -10,6 +10,7 @@ from headrace.learners.model import Task
 from headrace.stream.schema import Kind
 
 Positive = Annotated[int, Meta(ge=1)]
+Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -31,8 +32,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_pending: Positive = 100_000
     max_remembered: Positive = 100_000
 
-    topics: tuple[str, ...] = ()
-    label_topics: tuple[str, ...] = ()
+    topics: tuple[Topic, ...] = ()
+    label_topics: tuple[Topic, ...] = ()
     shards: Annotated[int, Meta(ge=1, le=1_000)] = 1
     snapshot_seconds: Annotated[float, Meta(gt=0)] = 10.0
     retention_mb: Annotated[float, Meta(gt=0)] = 256.0

@@ -44,8 +44,11 @@ class ClassScores:
         if proba := vote.proba:
             right = proba.get(truth, 0.0)
             loss = -math.log(right if right > _LOSS_FLOOR else _LOSS_FLOOR)
-            # Near certainty, 1 - right has lost the digits that the other class still has.
-            wrong = min(proba.values()) if right > 0.5 and len(proba) == 2 else 1.0 - right
+            wrong = 1.0 - right
+            if len(proba) == 2 and truth in proba:
+                # Near certainty, subtracting loses the digits that the other class still has.
+                first, second = proba.values()
+                wrong = second if right == first else first
             margin = math.log(right + _ODDS_FLOOR) - math.log(abs(wrong) + _ODDS_FLOOR)
         repeat = last_label == truth
         self._cells[truth, guess] += 1

@@ -86,7 +86,7 @@ def plain_errors(doing: str) -> Iterator[None]:
         raise OutOfRangeError(f"cannot {doing}: the offset is gone") from error
     except (errors.AuthorizationError, errors.SaslAuthenticationFailedError) as error:
         raise ConfigError(f"Kafka does not allow this user to {doing}: {_brief(error)}") from error
-    except (errors.KafkaError, OSError) as error:
+    except (errors.KafkaError, OSError, ValueError) as error:
         raise LogError(f"cannot {doing}: {_brief(error)}") from error
 
 

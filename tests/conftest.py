@@ -1,0 +1,75 @@
+"""One real broker for the whole run, and a `log` fixture that gives each test both logs."""
+
+import os
+from contextlib import closing
+from uuid import uuid4
+
+import pytest
+
+from broker import Broker
+from headrace.stream.log.opening import open_log
+from tests import needs
+
+QUICK_BROKER = {
+    "group.min.session.timeout.ms": 1_000,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1_000,
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests of Kafka in one process, so that they share a broker."""
+    for item in items:
+        on_kafka = getattr(item, "callspec", None) and item.callspec.params.get("where") == "kafka"
+        if on_kafka or "kafka" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("kafka"))
+
+
+@pytest.fixture(scope="session")
+def new_broker(tmp_path_factory):
+    needs.program("java")
+    needs.program("mvn")
+    brokers = []
+
+    def make():
+        brokers.append(Broker(tmp_path_factory.mktemp("kafka"), extra=QUICK_BROKER))
+        return brokers[-1]
+
+    yield make
+    for broker in brokers:
+        broker.kill()
+
+
+@pytest.fixture(scope="session")
+def kafka(request):
+    """A broker's address. HEADRACE_TEST_KAFKA names one that is running already."""
+    if address := os.environ.get("HEADRACE_TEST_KAFKA"):
+        return address
+    broker = request.getfixturevalue("new_broker")()
+    broker.start()
+    return broker.address
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def where(request, tmp_path):
+    """The keywords that choose a log, as `open_log` and a configuration take them."""
+    if request.param == "kafka":
+        return {"kafka": request.getfixturevalue("kafka"), "state": None}
+    return {"kafka": None, "state": str(tmp_path / "state")}
+
+
+@pytest.fixture
+def log(where):
+    with closing(open_log(**where)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with closing(open_log(None, tmp_path / "state")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def name():
+    return f"s{uuid4().hex[:10]}"

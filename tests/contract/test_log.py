@@ -1,0 +1,100 @@
+"""What both logs must do."""
+
+from contextlib import closing
+
+import pytest
+
+from headrace.errors import FencedError, LogError, OutOfRangeError
+from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.log.scan import scan
+from tests.support import append, raw, until
+
+
+@pytest.fixture
+def place(log, name):
+    log.create({name: Keep.UNTIL_TRIMMED}, 2)
+    return Place(name, 0)
+
+
+def test_topics_are_created_once_and_only_grow(log, name):
+    assert log.partitions(name) == 0
+    for asked, expected in [(2, 2), (1, 2), (3, 3)]:
+        log.create({name: Keep.RECENT}, asked)
+        assert log.partitions(name) == expected
+
+
+def test_records_come_back_whole_and_in_order(log, place):
+    messages = [Message(b"%d" % n, b"key", [("header", b"\xff")]) for n in range(2_500)]
+    messages += [Message(None, b"tombstone"), Message(bytes(2_000_000))]
+    with closing(log.writer(place.topic)) as writer:
+        writer.commit({place: messages[:10]})
+        ends = writer.commit({place: messages[10:], Place(place.topic, 1): [Message(b"other")]})
+    records = list(scan(log, place, settled=True))
+    assert [message for _, message in records] == messages
+    assert ends[place] == records[-1][0] + 1
+    assert raw(log, place.topic, 1) == [b"other"]
+
+
+def test_a_reader_keeps_to_its_limit_and_resumes_from_its_positions(log, place):
+    append(log, place.topic, range(10))
+    with closing(log.reader({place: 0})) as reader:
+        [first] = until(lambda: reader.poll(limit=4, timeout=0.1))
+        positions = reader.positions()
+    assert [message.value for message in first.messages] == [b"0", b"1", b"2", b"3"]
+    assert [each.value for _, each in scan(log, place, positions[place])][:2] == [b"4", b"5"]
+
+
+def test_a_new_writer_fences_the_old_one_of_its_name_only(log, place):
+    with closing(log.writer(place.topic)) as old, closing(log.writer(f"{place.topic}2")) as other:
+        old.commit({place: [Message(b"before")]})
+        with closing(log.writer(place.topic)) as new:
+            with pytest.raises(FencedError):
+                old.commit({place: [Message(b"zombie")]})
+            new.commit({place: [Message(b"after")]})
+        other.commit({place: [Message(b"other")]})
+    assert raw(log, place.topic) == [b"before", b"after", b"other"]
+
+
+def test_a_failed_commit_leaves_nothing(log, place):
+    with closing(log.writer(place.topic)) as writer, pytest.raises(LogError):
+        writer.commit(
+            {place: [Message(bytes(300_000))] * 3, Place(place.topic, 9): [Message(b"x")]}
+        )
+    with closing(log.writer(place.topic)) as writer:
+        writer.commit({place: [Message(b"next")]})
+    assert raw(log, place.topic) == [b"next"]
+
+
+def test_trimmed_records_are_never_skipped_silently(log, place):
+    append(log, place.topic, range(10))
+    log.trim(place, 6)
+    assert log.spans([place])[place].start == 6
+    assert raw(log, place.topic) == [b"6", b"7", b"8", b"9"]
+    with closing(log.reader({place: 2})) as reader, pytest.raises(OutOfRangeError):
+        until(lambda: reader.poll(limit=10, timeout=0.1))
+
+
+def test_a_keyed_topic_keeps_the_latest_of_each_key(log, name):
+    log.create({name: Keep.LATEST_BY_KEY}, 1)
+    with closing(log.writer(name)) as writer:
+        for key, value in [(b"a", b"1"), (b"b", b"2"), (b"a", b"3")]:
+            writer.commit({Place(name): [Message(value, key)]})
+    latest = {each.key: each.value for _, each in scan(log, Place(name), settled=True)}
+    assert latest == {b"a": b"3", b"b": b"2"}
+
+
+def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, place, name):
+    everything = {place, Place(name, 1)}
+    first, second = (log.group(name, [name], address, session=6) for address in ("one", "two"))
+    assert log.holder(name, place) is None
+    until(lambda: first.poll(0.05) == everything)
+    assert until(lambda: log.holder(name, place)) == "one"
+    with log.borrow(name, [place]) as free:
+        assert not free
+
+    first.leave()
+    until(lambda: second.poll(0.05) == everything)
+    assert until(lambda: log.holder(name, place)) == "two"
+    second.leave()
+    with log.borrow(name, [place]) as free:
+        assert free

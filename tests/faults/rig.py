@@ -1,0 +1,134 @@
+"""Workers and producers as real processes, on files that keep growing."""
+
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing, suppress
+from itertools import count, islice
+from threading import Event, Thread
+
+import tomli_w
+
+from headrace.errors import LogError
+from headrace.stream.log.kafka import KafkaLog
+from headrace.stream.log.protocol import Place
+from tests import needs
+from tests.support import KINDS, rows, until, write_csv
+
+SESSION_SECONDS = 4
+ROWS_A_SECOND = 100
+SNAPSHOT_SECONDS = {"classification": 0.3, "regression": 3.0}
+"""The regression keeps a long journal, so that its recovery lasts long enough to disturb."""
+
+
+class Rig:
+    def __init__(self, folder, broker, prefix, without=None):
+        self.folder, self.broker, self.group = folder, broker, prefix
+        self.streams = {f"{prefix}-{task}": task for task in SNAPSHOT_SECONDS}
+        self.workers, self.producers, self.faults = [], {}, Counter()
+        self._program = ["-m", "tests.faults.sabotage", without] if without else ["-m", "headrace"]
+        self._numbers, self._everything = count(1), []
+        self._rows = {name: rows(10**9, task) for name, task in self.streams.items()}
+        self._grown, self._grower = Event(), Thread(target=self._grow, daemon=True)
+
+        self.config = folder / "headrace.toml"
+        tables = {
+            name: {"target": "y", "columns": KINDS, "snapshot_seconds": SNAPSHOT_SECONDS[task]}
+            for name, task in self.streams.items()
+        }
+        top = {"kafka": broker.address, "group": prefix, "session_seconds": SESSION_SECONDS}
+        self.config.write_text(tomli_w.dumps(top | {"streams": tables}))
+        for name in self.streams:
+            write_csv(self.file(name), islice(self._rows[name], 1_500))
+        self.log = KafkaLog(broker.address)
+
+    def start(self):
+        self._grower.start()
+        self.keep_producing()
+        self.add_worker()
+        self.await_progress()
+
+    def file(self, stream):
+        return self.folder / f"{stream}.csv"
+
+    def replay_arguments(self, stream):
+        return ["replay", self.file(stream), "--target", "y", "--label-delay", "20"]
+
+    def add_worker(self):
+        """Each starts in an empty folder of its own, so all it knows comes from Kafka."""
+        self.workers.append(self._spawn("serve", self.config))
+        return self.workers[-1]
+
+    def keep_producing(self):
+        """Do what a supervisor would: a producer exits when it is in doubt."""
+        for name in self.streams:
+            if name not in self.producers or self.producers[name].poll() is not None:
+                arguments = [*self.replay_arguments(name), "--kafka", self.broker.address]
+                self.producers[name] = self._spawn(*arguments, "--follow")
+
+    def said(self, process):
+        return process.output.read_text()
+
+    def await_progress(self, topic="predictions"):
+        """Wait until every stream has committed something new."""
+        before = until(lambda: self._ends(topic))
+
+        def moved():
+            self.keep_producing()
+            assert all(w.poll() is None for w in self.workers), self._last_words()
+            now = self._ends(topic)
+            return now and all(now[place] > before[place] + 1 for place in before)
+
+        until(moved, seconds=120)
+
+    def drain(self):
+        """Stop the files growing, send the rest of them, and wait until all is learned."""
+        self._grown.set()
+        self._grower.join()
+        for name, producer in self.producers.items():
+            producer.terminate()
+            producer.wait()
+            last = self._spawn(*self.replay_arguments(name), "--kafka", self.broker.address)
+            assert last.wait() == 0, self.said(last)
+
+    def close(self):
+        self._grown.set()
+        for process in self._everything:
+            process.kill()
+            process.wait()
+        self.log.close()
+
+    def _last_words(self):
+        return [self.said(w).splitlines()[-1:] for w in self.workers if w.poll() is not None]
+
+    def _ends(self, topic):
+        with suppress(LogError):
+            places = [Place(f"{name}.{topic}") for name in self.streams]
+            if all(self.log.partitions(place.topic) for place in places):
+                return {place: span.end for place, span in self.log.spans(places).items()}
+        return None
+
+    def _spawn(self, *arguments):
+        home = self.folder / f"{arguments[0]}-{next(self._numbers)}"
+        home.mkdir()
+        with closing((home / "output").open("w")) as output:
+            process = subprocess.Popen(
+                [sys.executable, *self._program, *map(str, arguments)],
+                cwd=home,
+                env={"PYTHONPATH": str(needs.ROOT), "HOME": str(home)},
+                stdout=output,
+                stderr=output,
+            )
+        process.output = home / "output"
+        self._everything.append(process)
+        return process
+
+    def _grow(self):
+        for tick in count():
+            if self._grown.wait(0.1):
+                return
+            for name, source in self._rows.items():
+                batch = list(islice(source, ROWS_A_SECOND // 10))
+                if tick % 25 == 0:
+                    batch[0] |= {"size": "1e200"}
+                write_csv(self.file(name), batch, append=True)

@@ -1,0 +1,67 @@
+"""A whole fault run, and its audit."""
+
+import json
+import random
+from collections import Counter
+from contextlib import closing
+from itertools import zip_longest
+
+from headrace.stream.config import load_config
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.store.recovery import read_states
+from headrace.stream.topics import OUTPUTS
+from tests.faults import scenarios
+from tests.faults.rig import Rig
+from tests.support import headrace, learn_waiting, raw, until
+
+
+def short(rig, chance):
+    scenarios.kill_workers_and_producers(rig, chance, times=4)
+    scenarios.freeze_a_worker_past_its_session(rig)
+    scenarios.restart_the_broker(rig)
+
+
+def full(rig, chance):
+    scenarios.kill_workers_and_producers(rig, chance, times=50)
+    scenarios.freeze_a_worker_past_its_session(rig)
+    scenarios.go_from_one_to_three_to_one(rig)
+    scenarios.rebalance_during_recovery(rig)
+    scenarios.restart_the_broker(rig)
+    scenarios.outlast_the_delivery_timeout(rig)
+
+
+def fault_run(folder, broker, plan, prefix="faults", seed=0, without=None):
+    """Return the faults that were made, and the audit's counts."""
+    with closing(Rig(folder, broker, prefix, without)) as rig:
+        rig.start()
+        plan(rig, random.Random(seed))
+        rig.drain()
+        audit = Counter()
+        for name, settings in load_config(rig.config).streams.items():
+            audit.update(_audit(rig, name, settings))
+        return dict(rig.faults), dict(audit)
+
+
+def _audit(rig, name, settings):
+    headrace(*rig.replay_arguments(name), "--state", rig.folder / "reference")
+    with closing(EmbeddedLog(rig.folder / "reference")) as log:
+        learned = learn_waiting(log, name, settings)["learned"]
+        expected = {topic: raw(log, f"{name}.{topic}") for topic in OUTPUTS}
+    until(lambda: read_states(rig.log, name)[0].counts.learned >= learned)
+    actual = {topic: raw(rig.log, f"{name}.{topic}") for topic in OUTPUTS}
+
+    wanted, got = (
+        Counter(json.loads(record)["id"] for record in each["predictions"])
+        for each in (expected, actual)
+    )
+    return {
+        "predictions": wanted.total(),
+        "other records": sum(map(len, expected.values())) - wanted.total(),
+        "lost": (wanted - got).total(),
+        "doubled": (got - wanted).total(),
+        "different": sum(
+            one != other
+            for topic in OUTPUTS
+            for one, other in zip_longest(expected[topic], actual[topic])
+        ),
+    }

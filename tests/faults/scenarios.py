@@ -1,0 +1,94 @@
+"""Each way to break things. A scenario ends when the streams are moving again."""
+
+import signal
+import time
+
+from headrace.stream.log.kafka_io import DELIVERY_SECONDS
+from tests.support import until
+
+
+def kill_workers_and_producers(rig, chance, times):
+    for turn in range(times):
+        time.sleep(chance.uniform(0, 0.5))
+        if turn % 2:
+            _kill(rig.producers[chance.choice(list(rig.streams))])
+            rig.faults["kill -9 of a producer"] += 1
+            rig.await_progress("events")
+        else:
+            _replace_worker(rig)
+            rig.await_progress()
+
+
+def freeze_a_worker_past_its_session(rig):
+    [frozen] = rig.workers
+    frozen.send_signal(signal.SIGSTOP)
+    heir = rig.add_worker()
+    until(lambda: rig.said(heir).count(": running") == len(rig.streams))
+    rig.await_progress()
+    frozen.send_signal(signal.SIGCONT)
+    until(lambda: rig.said(frozen).count(": running") > len(rig.streams))
+    rig.await_progress()
+    _retire(rig, heir)
+    rig.faults["worker frozen past its session"] += 1
+
+
+def go_from_one_to_three_to_one(rig):
+    first, newcomers = rig.workers[0], [rig.add_worker(), rig.add_worker()]
+    until(lambda: all("serving" in rig.said(worker) for worker in newcomers))
+    until(lambda: any(": running" in rig.said(worker) for worker in newcomers))
+    rig.await_progress()
+    for worker in (first, newcomers[0]):
+        _retire(rig, worker)
+    rig.faults["1 to 3 to 1 workers"] += 1
+
+
+def rebalance_during_recovery(rig):
+    """Join the group ourselves as a worker starts to recover. Try until the timing is right."""
+    journals = [f"{name}.journal" for name in rig.streams]
+    for _ in range(10):
+        worker = _replace_worker(rig)
+        until(lambda worker=worker: ": recovering" in rig.said(worker))
+        intruder = rig.log.group(rig.group, journals, "", session=6)
+        until(lambda intruder=intruder: intruder.poll(0.02))
+        in_time = rig.said(worker).count(": running") < len(rig.streams)
+        intruder.leave()
+        rig.await_progress()
+        if in_time:
+            rig.faults["rebalance during recovery"] += 1
+            return
+    raise AssertionError("every recovery was over before the rebalance")
+
+
+def restart_the_broker(rig):
+    _outage(rig, seconds=0)
+    rig.faults["broker killed and restarted"] += 1
+
+
+def outlast_the_delivery_timeout(rig):
+    _outage(rig, seconds=DELIVERY_SECONDS + 2)
+    rig.faults["outage longer than the delivery timeout"] += 1
+
+
+def _outage(rig, seconds):
+    rig.broker.kill()
+    time.sleep(seconds)
+    rig.broker.start()
+    rig.await_progress()
+
+
+def _replace_worker(rig):
+    _kill(rig.workers.pop())
+    rig.faults["kill -9 of a worker, replaced by one with an empty disk"] += 1
+    return rig.add_worker()
+
+
+def _kill(process):
+    process.kill()
+    process.wait()
+
+
+def _retire(rig, worker):
+    rig.workers.remove(worker)
+    worker.terminate()
+    assert worker.wait() == 0, rig.said(worker)
+    rig.await_progress()

@@ -1,0 +1,170 @@
+"""Replay stops and starts at any row, and a stream gets each row once."""
+
+import random
+import shutil
+from contextlib import closing
+from itertools import islice
+
+import pytest
+
+from headrace.errors import ConfigError, SourceError
+from headrace.producers import pacing
+from headrace.producers.dataset import open_dataset
+from headrace.producers.options import ReadOptions
+from headrace.producers.replay import Replay, known_schema
+from headrace.producers.sending import SendOptions
+from headrace.stream.settings import Settings
+from headrace.stream.store.checkpoints import Notes
+from tests.support import learn_waiting, published, raw, rows, until, write_csv
+
+ROWS = list(rows(120))
+SETTINGS = Settings(target="y", models=("linear",))
+
+
+def start(log, stream, *paths, reading=ReadOptions(target="y"), shards=1, **sending):  # noqa: B008
+    known = known_schema(Notes(log, stream))
+    dataset = open_dataset(list(map(str, paths)), reading, known=known)
+    return Replay(log, stream, dataset, SendOptions(**sending), shards)
+
+
+def replay(log, stream, *paths, steps=None, **options):
+    sender = start(log, stream, *paths, **options)
+    with closing(sender.steps()) as running:
+        list(islice(running, steps))
+    return sender
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_csv(tmp_path / "parcels.csv", ROWS[:100])
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that moves only by sleeping."""
+
+    class Clock:
+        now = 0.0
+
+        def monotonic(self):
+            return self.now
+
+        def sleep(self, seconds):
+            self.now += max(seconds, 1e-9)
+
+    monkeypatch.setattr(pacing, "time", Clock())
+    return pacing.time
+
+
+def test_events_are_flat_json_with_missing_values_left_out(log, name, data):
+    replay(log, name, data)
+    expected = [{key: cell for key, cell in row.items() if cell is not None} for row in ROWS[:100]]
+    assert published(log, f"{name}.events") == expected
+
+
+def test_a_finished_file_adds_nothing_and_a_grown_one_only_its_new_rows(log, name, data):
+    assert [replay(log, name, data).sent for _ in range(2)] == [100, 0]
+    write_csv(data, ROWS[100:], append=True)
+    assert replay(log, name, data).sent == 20
+    assert [event["size"] for event in published(log, f"{name}.events")] == [
+        r["size"] for r in ROWS
+    ]
+
+
+@pytest.mark.parametrize("changed", [ROWS[:50], ROWS[1:], [ROWS[0] | {"size": 1}, *ROWS[1:]]])
+def test_a_file_whose_earlier_rows_changed_is_refused(embedded, data, changed):
+    replay(embedded, "s", data)
+    with pytest.raises(SourceError, match="first 100 rows"):
+        replay(embedded, "s", write_csv(data, changed))
+    assert len(raw(embedded, "s.events")) == 100
+
+
+def test_a_moved_file_is_known_but_another_of_its_name_is_new(embedded, data, tmp_path):
+    replay(embedded, "s", data)
+    for folder in ("moved", "other"):
+        (tmp_path / folder).mkdir()
+    assert replay(embedded, "s", shutil.move(data, tmp_path / "moved")).sent == 0
+    assert replay(embedded, "s", write_csv(tmp_path / "other" / data.name, ROWS[10:])).sent == 110
+
+
+def test_row_numbers_continue_across_sources(embedded, data, tmp_path):
+    replay(embedded, "s", data, write_csv(tmp_path / "more.csv", ROWS[100:]))
+    learn_waiting(embedded, "s", SETTINGS)
+    ids = [prediction["id"] for prediction in published(embedded, "s.predictions")]
+    assert ids == [str(n) for n in range(1, 121)]
+
+
+@pytest.mark.parametrize("delay", [0, 1, 15])
+def test_stopping_anywhere_changes_nothing(embedded, data, clock, delay):
+    replay(embedded, "whole", data, label_delay=delay)
+    chance = random.Random(delay)
+    while replay(
+        embedded, "cut", data, steps=chance.randint(1, 30), rate=5, label_delay=delay
+    ).ends:
+        pass
+    for stream in ("whole", "cut"):
+        assert learn_waiting(embedded, stream, SETTINGS)["learned"] == 100
+    assert raw(embedded, "cut.predictions") == raw(embedded, "whole.predictions")
+
+
+def test_a_delayed_label_follows_so_many_events_later(embedded, data):
+    replay(embedded, "s", data, label_delay=3)
+    records = published(embedded, "s.events")
+    assert ["label" in record for record in records[:8]] == [0, 0, 0, 0, 1, 0, 1, 0]
+    assert [record["label"] for record in records if "label" in record] == [
+        r["y"] for r in ROWS[:100]
+    ]
+    assert not any("y" in record for record in records)
+
+
+@pytest.mark.parametrize("id", [None, "key"])
+def test_rows_spread_over_shards_and_their_labels_follow_them(embedded, tmp_path, id):
+    data = write_csv(tmp_path / "d.csv", (row | {"key": f"k{n}"} for n, row in enumerate(ROWS)))
+    replay(embedded, "s", data, reading=ReadOptions(target="y", id=id), shards=3, label_delay=7)
+    result = learn_waiting(embedded, "s", Settings(target="y", models=("linear",), shards=3))
+    assert result["learned"] == 120 and min(shard["learned"] for shard in result["shards"]) > 20
+
+
+def test_follow_sends_whole_lines_as_they_come(embedded, data):
+    sender = start(embedded, "s", data, follow=True)
+    with closing(sender.steps()) as steps, data.open("a") as file:
+        until(lambda: next(steps) or sender.sent == 100)
+        print("12.5,0.5,red,a huge heavy box,b", end="", file=file, flush=True)
+        list(islice(steps, 3))
+        assert sender.sent == 100
+        print("ig", file=file, flush=True)
+        until(lambda: next(steps) or sender.sent == 101)
+    assert published(embedded, "s.events")[-1]["y"] == "big"
+
+
+def test_a_broken_row_is_rejected_with_its_line(embedded, data):
+    with data.open("a") as file:
+        file.write("1,2,red,a box,big,one,too,many\n")
+    replay(embedded, "s", data)
+    assert learn_waiting(embedded, "s", SETTINGS)["rejected"] == 1
+    [rejected] = published(embedded, "s.rejected")
+    assert rejected["origin"] == "parcels.csv:102" and "many" in rejected["input"]
+
+
+def test_a_later_replay_cannot_change_a_columns_kind(embedded, data):
+    replay(embedded, "s", data)
+    with pytest.raises(ConfigError, match="column 'size' from number to category"):
+        replay(embedded, "s", data, reading=ReadOptions(kind=("size=category",)))
+
+
+def test_rate_sets_rows_a_second(embedded, data, clock):
+    replay(embedded, "s", data, rate=20)
+    assert clock.now == pytest.approx(99 / 20)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [lambda h: {"at": f"2024-03-01 {h:02}:00"}, lambda h: {"day": "2024-03-01", "t": f"{h:02}:00"}],
+)
+def test_speed_follows_the_files_own_times(embedded, tmp_path, clock, when):
+    hours = [1, 2, 2, 1, 7]
+    data = write_csv(
+        tmp_path / "d.csv", (when(h) | row for h, row in zip(hours, ROWS, strict=False))
+    )
+    replay(embedded, "s", data, speed=3_600)
+    assert clock.now == pytest.approx(6)

@@ -1,0 +1,71 @@
+"""A worker that dies at seeded points. As a script, it lives a few lives of one seed."""
+
+import random
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+from headrace.learners.registry import MODELS
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.runner import Runner, prepare
+from headrace.stream.settings import Settings
+
+TASKS = ("classification", "regression")
+
+
+class CrashError(Exception):
+    pass
+
+
+class CrashingLog(EmbeddedLog):
+    """Dies just before or after a commit or a trim: any other moment is like one of those."""
+
+    def __init__(self, folder, chance):
+        super().__init__(folder)
+        self.chance = chance
+
+    def risky(self, action):
+        def wrapped(*arguments):
+            for act in (lambda: None, lambda: action(*arguments)):
+                result = act()
+                if self.chance.random() < 0.06:
+                    raise CrashError
+            return result
+
+        return wrapped
+
+    def writer(self, name):
+        writer = super().writer(name)
+        writer.commit = self.risky(writer.commit)
+        return writer
+
+    def trim(self, place, below):
+        self.risky(super().trim)(place, below)
+
+
+def settings_for(task):
+    models = tuple(name for name, tasks in MODELS.items() if task in tasks)
+    return Settings(target="y", id="key", task=task, models=models, window=40, max_pending=12)
+
+
+def live(folder, task, chance, batches):
+    """Learn in batches of any size until a crash, the end, or so many batches. Say if it ended."""
+    settings = settings_for(task)
+    with closing(CrashingLog(folder, chance)) as log, suppress(CrashError):
+        [shard] = prepare(log, task, settings)
+        with closing(Runner(log, shard, settings)) as runner:
+            for _ in range(batches):
+                inputs = runner.intake.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
+                if not inputs:
+                    return True
+                runner.owner.take(inputs, runner.intake.positions)
+                if chance.random() < 0.4:
+                    runner.tidy()
+    return False
+
+
+if __name__ == "__main__":
+    for task in TASKS:
+        chance = random.Random(sys.argv[2])
+        for _ in range(3):
+            live(Path(sys.argv[1]), task, chance, batches=3)

@@ -1,0 +1,150 @@
+"""What only Kafka has: codecs, expiry, security, and ways to lose records."""
+
+import os
+import subprocess
+import time
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer
+
+from headrace.errors import ConfigError, LogError
+from headrace.stream.log import kafka_client, kafka_io
+from headrace.stream.log.kafka import KafkaLog
+from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.runner import prepare
+from headrace.stream.settings import Settings
+from tests import needs
+from tests.support import encoded, headrace, headrace_json, learn_waiting, raw, rows, write_csv
+
+PASSWORD = "correct-horse-battery"
+
+
+@pytest.fixture
+def cluster(kafka):
+    with closing(KafkaLog(kafka)) as log:
+        yield log
+
+
+def test_compressed_batches_and_tombstones_are_read_and_aborted_records_are_not(
+    kafka, cluster, name
+):
+    cluster.create({name: Keep.RECENT}, 1)
+    for codec in ("gzip", "snappy", "lz4", "zstd"):
+        with closing(
+            KafkaProducer(bootstrap_servers=kafka, compression_type=codec, linger_ms=50)
+        ) as producer:
+            for event in [*rows(50), None]:
+                producer.send(name, encoded(event), key=b"k")
+    with closing(KafkaProducer(bootstrap_servers=kafka, transactional_id=name)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(name, encoded({"y": "aborted"})).get()
+        producer.abort_transaction()
+    result = learn_waiting(cluster, name, Settings(target="y", models=("linear",), topics=(name,)))
+    assert [result[count] for count in ("events", "learned", "tombstones")] == [200, 200, 4]
+
+
+@pytest.mark.parametrize("configs", [{}, {"retention.ms": "-1", "retention.bytes": "1000000"}])
+def test_a_journal_that_would_expire_is_refused(kafka, cluster, name, configs):
+    with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+        admin.create_topics({f"{name}.journal": {"configs": configs}}, wait_for_metadata=True)
+    with pytest.raises(ConfigError, match=rf"would expire {name}\.journal"):
+        prepare(cluster, name, Settings(target="y"))
+
+
+def test_a_call_with_no_time_limit_is_given_one():
+    with pytest.raises(LogError, match="cannot commit: Kafka has not answered"):
+        kafka_client.within(0.01, "commit", lambda: time.sleep(5))
+
+
+def test_records_lost_in_an_outage_fail_their_transaction(new_broker, monkeypatch):
+    """kafka-python would commit it: this fails if `_delivered` stops checking."""
+    monkeypatch.setattr(kafka_client, "REQUEST_SECONDS", 3)
+    monkeypatch.setattr(kafka_io, "DELIVERY_SECONDS", 4)
+    monkeypatch.setattr(kafka_io, "TRANSACTION_SECONDS", 120)
+    broker = new_broker()
+    broker.start()
+
+    def outage():
+        yield Message(b"delivered")
+        time.sleep(1)
+        broker.kill()
+        yield Message(b"lost")
+        time.sleep(5)
+        broker.start()
+
+    with closing(KafkaLog(broker.address)) as log:
+        log.create({"t": Keep.RECENT}, 1)
+        with (
+            closing(log.writer("w")) as writer,
+            pytest.raises(LogError, match=r"[Ee]xpir|[Tt]imeout"),
+        ):
+            writer.commit({Place("t"): outage()})
+    with closing(KafkaLog(broker.address)) as log, closing(log.writer("w")):
+        assert raw(log, "t") == []
+    broker.kill()
+
+
+@pytest.fixture(scope="module")
+def secured(new_broker, tmp_path_factory):
+    """Listeners for SASL over TLS, and for TLS with a client's certificate."""
+    folder = tmp_path_factory.mktemp("tls")
+    key, cert, both = (folder / name for name in ("key.pem", "cert.pem", "both.pem"))
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=test"]
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    command = [needs.program("openssl"), *request, *names, "-keyout", key, "-out", cert]
+    subprocess.run(command, check=True, capture_output=True)
+    both.write_text(key.read_text() + cert.read_text())
+
+    broker = new_broker()
+    sasl, mutual = broker.add_listener("SASL", "SASL_SSL"), broker.add_listener("MUTUAL", "SSL")
+    security = "org.apache.kafka.common.security"
+    broker.properties |= {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": both,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": cert,
+        "listener.name.mutual.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.sasl.plain.sasl.jaas.config": (
+            f'{security}.plain.PlainLoginModule required user_miller="{PASSWORD}";'
+        ),
+        "listener.name.sasl.scram-sha-512.sasl.jaas.config": (
+            f"{security}.scram.ScramLoginModule required;"
+        ),
+    }
+    broker.start("--add-scram", f"SCRAM-SHA-512=[name=miller,password={PASSWORD}]")
+    login = {"CA_FILE": cert, "USERNAME": "miller", "PASSWORD": PASSWORD}
+    yield {
+        "plain": (sasl, login),
+        "scram": (sasl, login | {"MECHANISM": "scram-sha-512"}),
+        "certificate": (mutual, {"CA_FILE": cert, "CERT_FILE": cert, "KEY_FILE": key}),
+        "wrong password": (sasl, login | {"PASSWORD": f"not-{PASSWORD}"}),
+        "untrusted broker": (sasl, login | {"CA_FILE": ""}),
+    }
+    broker.kill()
+
+
+def connecting(secured, case):
+    port, variables = secured[case]
+    environment = {f"HEADRACE_KAFKA_{name}": str(value) for name, value in variables.items()}
+    return f"127.0.0.1:{port}", os.environ | environment
+
+
+@pytest.mark.xdist_group("secured")
+@pytest.mark.parametrize("case", ["plain", "scram", "certificate"])
+def test_a_secured_cluster_works_with_secrets_from_the_environment(secured, case, tmp_path):
+    address, environment = connecting(secured, case)
+    data = write_csv(tmp_path / f"{case}.csv", rows(40))
+    arguments = ["run", data, "--target", "y", "--model", "linear", "--kafka", address]
+    assert headrace_json(*arguments, env=environment)["learned"] == 40
+
+
+@pytest.mark.xdist_group("secured")
+@pytest.mark.parametrize("case", ["wrong password", "untrusted broker"])
+def test_a_refused_connection_is_one_line_without_the_secret(secured, case):
+    address, environment = connecting(secured, case)
+    failed = headrace("inspect", "s", "--kafka", address, env=environment, status=1)
+    [line] = failed.stderr.splitlines()
+    assert "credentials" in line and PASSWORD not in line

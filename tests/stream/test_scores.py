@@ -1,0 +1,147 @@
+"""Scores against scikit-learn, and the loop against River's."""
+
+import math
+import random
+from itertools import pairwise
+
+import pytest
+from river import base, evaluate
+from river import metrics as river_metrics
+from sklearn import metrics
+
+from headrace.learners import registry
+from headrace.learners.model import Features
+from headrace.stream.core.class_scores import ClassScores
+from headrace.stream.core.number_scores import NumberScores
+from headrace.stream.core.panel import to_vote
+from tests.support import Driver, rows
+
+WINDOW = 150
+
+
+def classified(classes, seed, count=600):
+    chance = random.Random(seed)
+    for _ in range(count):
+        truth = chance.choices(classes, weights=range(1, len(classes) + 1))[0]
+        # Rounding makes ties, which ROC AUC must count as halves.
+        weights = [round(math.exp(chance.gauss(name == truth, 1)), 1) + 0.1 for name in classes]
+        yield truth, {name: w / sum(weights) for name, w in zip(classes, weights, strict=True)}
+
+
+def scored(scores, pairs):
+    last = None
+    for truth, guess in pairs:
+        scores.update(truth, to_vote(guess), last)
+        last = truth
+    return scores
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("classes", [["a", "b"], ["a", "b", "c", "d"]])
+@pytest.mark.parametrize("span", ["total", "rolling"])
+def test_class_scores_are_scikit_learns(classes, seed, span):
+    pairs = list(classified(classes, seed))
+    got = getattr(scored(ClassScores(WINDOW), pairs), span)()
+    repeats = [False] + [a[0] == b[0] for a, b in pairwise(pairs)]
+    if span == "rolling":
+        pairs, repeats = pairs[-WINDOW:], repeats[-WINDOW:]
+    truths, probas = zip(*pairs, strict=True)
+    guesses = [to_vote(proba).value for proba in probas]
+    accuracy, naive = metrics.accuracy_score(truths, guesses), sum(repeats) / len(repeats)
+    expected = {
+        "accuracy": accuracy,
+        "balanced_accuracy": metrics.balanced_accuracy_score(truths, guesses),
+        "macro_f1": metrics.f1_score(truths, guesses, average="macro"),
+        "kappa": metrics.cohen_kappa_score(truths, guesses),
+        "kappa_temporal": (accuracy - naive) / (1 - naive),
+        "log_loss": metrics.log_loss(truths, [list(proba.values()) for proba in probas]),
+    }
+    assert {name: got[name] for name in expected} == pytest.approx(expected, abs=1e-12)
+    matrix = [[got["confusion"][truth].get(guess, 0) for guess in classes] for truth in classes]
+    assert matrix == metrics.confusion_matrix(truths, guesses).tolist()
+    if len(classes) == 2:
+        auc = metrics.roc_auc_score(truths, [round(proba["b"], 12) for proba in probas])
+        assert got["roc_auc"] == pytest.approx(auc, abs=2e-4)
+    else:
+        assert got["roc_auc"] is None
+
+
+def test_roc_auc_ranks_probabilities_too_near_one_to_tell_apart():
+    pairs = [("a", {"a": 1.0, "b": 1e-60}), ("b", {"a": 1.0, "b": 1e-30})]
+    scores = scored(ClassScores(WINDOW), pairs)
+    assert scores.total()["roc_auc"] == scores.rolling()["roc_auc"] == 1.0
+
+
+def test_an_abstention_is_a_miss_and_no_class():
+    total = scored(ClassScores(WINDOW), [("a", None), ("a", {"a": 1.0})]).total()
+    assert (total["accuracy"], total["abstained"], total["log_loss"]) == (0.5, 1, 0.0)
+    assert total["confusion"] == {"a": {"a": 1}}
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("span", ["total", "rolling"])
+def test_number_scores_are_scikit_learns(span, offset):
+    chance = random.Random(0)
+    pairs = [(y := chance.gauss(offset, 5), y + chance.gauss(0, 2)) for _ in range(600)]
+    got = getattr(scored(NumberScores(WINDOW), [(1.0, None), *pairs]), span)()
+    truths, guesses = zip(*(pairs if span == "total" else pairs[-WINDOW:]), strict=True)
+    assert got == pytest.approx(
+        {
+            "mae": metrics.mean_absolute_error(truths, guesses),
+            "rmse": metrics.root_mean_squared_error(truths, guesses),
+            "r2": metrics.r2_score(truths, guesses),
+            "scored": len(truths),
+        }
+    )
+
+
+def test_a_rolling_score_depends_on_its_window_alone():
+    pairs = [(n / 7, n / 9) for n in range(WINDOW)]
+    clean, spiked = (scored(NumberScores(WINDOW), each) for each in (pairs, [(1e90, 0.1), *pairs]))
+    assert (clean.rolling(), clean.merit()) == (spiked.rolling(), spiked.merit())
+    assert clean.merit() == pytest.approx(-clean.rolling()["mae"])
+
+
+def test_pooled_scores_are_those_of_all_the_events():
+    pairs = list(classified(["a", "b"], seed=0))
+    numbers = [(proba["a"] * 9, proba["b"]) for _, proba in pairs]
+    for kind, events in ((ClassScores, pairs), (NumberScores, numbers)):
+        parts, whole = [kind(WINDOW), kind(WINDOW)], kind(WINDOW)
+        for n, (truth, guess) in enumerate(events):
+            for scores in (parts[n % 3 == 0], whole):
+                scores.update(truth, to_vote(guess), None)
+        pooled, expected = kind.pooled(parts).total(), whole.total()
+        assert pooled.pop("confusion", None) == expected.pop("confusion", None)
+        assert pooled == pytest.approx(expected)
+
+
+class AsRiver(base.Classifier):
+    def __init__(self, model):
+        self.model = model
+
+    def learn_one(self, x, y):
+        self.model.learn(Features(x), y)
+
+    def predict_one(self, x):
+        return to_vote(self.model.predict(Features(x))).value
+
+
+@pytest.mark.parametrize("delay", [0, 25])
+@pytest.mark.parametrize("name", ["gaussian-nb", "arf"])
+def test_the_loop_scores_as_rivers_progressive_validation_does(name, delay):
+    examples = [({"size": row["size"]}, row["y"]) for row in rows(500)]
+    driver = Driver(models=(name,))
+    for n in range(len(examples) + delay):
+        if n < len(examples):
+            driver.send(examples[n][0])
+        if n >= delay:
+            driver.label(n - delay + 1, examples[n - delay][1])
+    total = driver.report()["models"][name]["total"]
+
+    model = AsRiver(registry.create(name, "classification"))
+    rivers = evaluate.progressive_val_score(
+        examples, model, river_metrics.Accuracy(), delay=delay + 1
+    )
+    # River leaves abstentions out.
+    assert total["abstained"] == delay + 1
+    assert total["accuracy"] * 500 / (499 - delay) == pytest.approx(rivers.get())
