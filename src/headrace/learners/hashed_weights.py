@@ -20,6 +20,7 @@ class HashedWeights:
     def __init__(self, bits: int) -> None:
         self.mean = np.zeros(2**bits, np.float32)
         self.evidence = np.zeros(2**bits, np.float32)
+        self._shift = 32 - bits
         # A hash cannot be read back, so a few words are kept for descriptions.
         self._words: dict[tuple[str, str], int] = {}
 
@@ -27,11 +28,11 @@ class HashedWeights:
         """Remember these words. When there are too many, keep the half that weighs most."""
         for text in texts:
             names = zip(repeat(text.column), text.words)
-            self._words.update(zip(names, text.word_slots, strict=True))
+            self._words.update(zip(names, text.word_hashes, strict=True))
         if len(self._words) > _MAX_WORDS:
             slots, strength = self._word_slots(), np.zeros(len(self._words), np.float32)
             for output in range(outputs):
-                np.maximum(strength, np.abs(self.mean[slots ^ output]), strength)
+                strength = np.maximum(strength, np.abs(self.mean[slots ^ output]))
             words = list(self._words.items())
             strongest = np.argsort(-strength, kind="stable")[: _MAX_WORDS // 2]
             self._words = dict(words[index] for index in strongest.tolist())
@@ -47,14 +48,14 @@ class HashedWeights:
             "gaps": np.diff(used, prepend=0).astype("<u4").tobytes(),
             "mean": self.mean[used].astype("<f4").tobytes(),
             "evidence": self.evidence[used].astype("<f4").tobytes(),
-            "words": [[column, word, slot] for (column, word), slot in self._words.items()],
+            "words": [[column, word, code] for (column, word), code in self._words.items()],
         }
 
     def load(self, state: dict[str, Any]) -> None:
         used = np.frombuffer(state["gaps"], "<u4").cumsum()
         self.mean[used] = np.frombuffer(state["mean"], "<f4")
         self.evidence[used] = np.frombuffer(state["evidence"], "<f4")
-        self._words = {(column, word): slot for column, word, slot in state["words"]}
+        self._words = {(column, word): code for column, word, code in state["words"]}
 
     def _word_slots(self) -> NDArray[np.intp]:
-        return np.fromiter(self._words.values(), np.intp)
+        return np.fromiter(self._words.values(), np.intp) >> self._shift

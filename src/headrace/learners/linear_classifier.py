@@ -87,6 +87,7 @@ class LinearClassifier:
         return self._model.dump() | {"classes": list(self._classes), "calibration": calibration}
 
     def load(self, state: dict[str, Any]) -> None:
+        self._last = None
         self._model.load(state)
         self._classes = list(state["classes"])
         self._calibrator = msgspec.convert(state["calibration"], Calibrator)

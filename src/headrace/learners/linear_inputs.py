@@ -36,7 +36,7 @@ class Encoder:
     def __init__(self, bits: int) -> None:
         self.places: dict[str, None] = {}  # An ordered set.
         self.scalers: dict[str, Scaler] = {}
-        self._bits = bits
+        self._shift = 32 - bits
 
     def observe(self, x: Features) -> None:
         scalers, places = self.scalers, self.places
@@ -60,19 +60,17 @@ class Encoder:
         if not cells and not x.texts:
             return Inputs(named)
 
-        slots: list[Any] = []
+        hashes: list[Any] = [list(map(name_hash, cells))] if cells else []
         values = [value * _HASHED_CELL_SCALE for value in cells.values()]
         repeats = [1] * len(cells)
-        if cells:
-            slots.append([name_hash(name) >> (32 - self._bits) for name in cells])
         length = min(_TEXT_LENGTH, _ALL_TEXTS_LENGTH // (len(x.texts) or 1) + 1)
-        texts = [HashedText(column, text, length, self._bits) for column, text in x.texts.items()]
+        texts = [HashedText(column, text, length) for column, text in x.texts.items()]
         for text in texts:
-            slots += text.word_slots, text.run_slots
+            hashes += text.word_hashes, text.run_hashes
             values += text.word_value, text.run_value
-            repeats += len(text.word_slots), len(text.run_slots)
-        all_slots = np.concatenate(slots, dtype=np.intp)
-        return Inputs(named, all_slots, np.array(values).repeat(repeats), list(cells), texts)
+            repeats += len(text.word_hashes), len(text.run_hashes)
+        slots = np.concatenate(hashes, dtype=np.intp) >> self._shift
+        return Inputs(named, slots, np.array(values).repeat(repeats), list(cells), texts)
 
     def by_name(
         self, inputs: Inputs, named: NDArray[np.float64], hashed: NDArray[np.float64]
@@ -82,7 +80,7 @@ class Encoder:
         end = len(inputs.hashed_cells)
         amounts.update(zip(inputs.hashed_cells, hashed[:end].tolist(), strict=True))
         for text in inputs.texts:
-            start, end = end, end + len(text.word_slots) + len(text.run_slots)
+            start, end = end, end + len(text.word_hashes) + len(text.run_hashes)
             amounts |= text.by_word(hashed[start:end])
         return amounts
 

@@ -30,6 +30,11 @@ class LinearModel:
     def add_output(self) -> None:
         self.outputs.append(Output(self.hashed, len(self.outputs), self._min_noise))
 
+    def reset_outputs(self, count: int) -> None:
+        self.outputs.clear()
+        for _ in range(count):
+            self.add_output()
+
     def observe(self, x: Features, inputs: Inputs) -> Inputs:
         """Let the encoder see an example, and give the inputs to learn it from.
 
@@ -66,7 +71,6 @@ class LinearModel:
         self.examples = state["examples"]
         self.encoder.load(state["encoder"])
         self.hashed.load(state["hashed"])
-        self.outputs.clear()
-        for output in state["outputs"]:
-            self.add_output()
-            self.outputs[-1].load(output)
+        self.reset_outputs(len(state["outputs"]))
+        for output, stored in zip(self.outputs, state["outputs"], strict=True):
+            output.load(stored)

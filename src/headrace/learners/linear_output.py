@@ -4,7 +4,7 @@ Named inputs have a full covariance, so one pass does about as well as a batch r
 Hashed inputs have a variance each. Nothing here calls BLAS, whose last bits depend on its threads.
 """
 
-from math import exp, sqrt
+from math import sqrt
 from typing import Any
 
 import msgspec
@@ -18,39 +18,37 @@ from headrace.learners.linear_inputs import Inputs
 _PRIOR_VARIANCE = 0.1
 _MAX_EVIDENCE = 200.0  # A hashed weight never stops learning.
 _NOISE_MEMORY = 500
+_TREND_MEMORY = 0.8
 _MIN_DRIFT, _MAX_DRIFT = 1e-7, 1e-2
-_DRIFT_RATE = 0.05
-_CHANCE_AGREEMENT = 0.1
+_QUICKEN, _SLOW = 1.095, 0.895  # Their product is under 1, so drift dies away by chance alone.
 
 _sum = np.add.reduce
 
 
-class Errors(Struct):
-    """What recent errors say about the noise in the labels and about how fast the truth moves."""
+class _Conditions(Struct):
+    """How noisy the labels are, and how fast the true weights move."""
 
     count: int = 5  # The first guess at the noise is worth this many errors.
     noise: float = 0.3
     drift: float = _MIN_DRIFT
-    last: float = 0.0
 
-    def update(self, error: float) -> None:
+    def see_error(self, error: float) -> None:
         self.count = min(self.count + 1, _NOISE_MEMORY)
         self.noise += (error * error - self.noise) / self.count
-        if error:
-            # A filter that keeps up makes unrelated errors. One that lags repeats itself.
-            agreement = 2 * error * self.last / (error * error + self.last * self.last + 1e-9)
-            drift = self.drift * exp(_DRIFT_RATE * (agreement - _CHANCE_AGREEMENT))
-            self.drift = max(_MIN_DRIFT, min(_MAX_DRIFT, drift))
-        self.last = error
+
+    def see_lag(self, is_lagging: bool) -> None:
+        drift = self.drift * (_QUICKEN if is_lagging else _SLOW)
+        self.drift = max(_MIN_DRIFT, min(_MAX_DRIFT, drift))
 
 
 class Output:
     def __init__(self, hashed: HashedWeights, index: int, min_noise: float) -> None:
-        self.errors = Errors()
+        self.conditions = _Conditions()
         self._hashed = hashed
         self._index = index
         self._min_noise = min_noise
         self._mean = np.zeros(1)
+        self._trend = np.zeros(1)  # A fading sum of the recent changes to the mean.
         self._covariance = np.full((1, 1), _PRIOR_VARIANCE)
 
     def score(self, inputs: Inputs) -> float:
@@ -67,11 +65,15 @@ class Output:
 
     def correct(self, inputs: Inputs, error: float) -> None:
         """Move the score of `inputs` some way towards its present value plus `error`."""
-        self.errors.update(error)
+        self.conditions.see_error(error)
         if not error:
             return
-        noise = max(self.errors.noise, self._min_noise)
         self._widen(len(inputs.named))
+        # If the filter keeps up, its recent changes foretell an error's sign only half the time.
+        self.conditions.see_lag(error * float(_sum(self._trend * inputs.named)) > 0)
+        self._fade(self.conditions.drift)
+
+        noise = max(self.conditions.noise, self._min_noise)
         gain = np.einsum("ij,j", self._covariance, inputs.named)
         variance = noise + float(_sum(gain * inputs.named))
         if len(inputs.slots):
@@ -81,7 +83,9 @@ class Output:
             variance += float(_sum(hashed_gain * inputs.values))
             hashed.mean[slots] += hashed_gain * (error / variance)
             hashed.evidence[slots] = np.minimum(evidence + inputs.values**2 / noise, _MAX_EVIDENCE)
-        self._mean += gain * (error / variance)
+        change = gain * (error / variance)
+        self._mean += change
+        self._trend = _TREND_MEMORY * self._trend + change
         gain /= sqrt(variance)
         self._covariance -= gain[:, None] * gain
 
@@ -89,13 +93,14 @@ class Output:
         upper_half = self._covariance[np.triu_indices(len(self._mean))]
         return {
             "mean": self._mean.tolist(),
+            "trend": self._trend.tolist(),
             "covariance": upper_half.astype("<f8").tobytes(),
-            "errors": msgspec.to_builtins(self.errors),
+            "conditions": msgspec.to_builtins(self.conditions),
         }
 
     def load(self, state: dict[str, Any]) -> None:
-        self.errors = msgspec.convert(state["errors"], Errors)
-        self._mean = np.array(state["mean"], np.float64)
+        self.conditions = msgspec.convert(state["conditions"], _Conditions)
+        self._mean, self._trend = np.array(state["mean"]), np.array(state["trend"])
         self._covariance = np.empty((len(self._mean), len(self._mean)))
         rows, columns = np.triu_indices(len(self._mean))
         upper_half = np.frombuffer(state["covariance"], "<f8")
@@ -105,11 +110,14 @@ class Output:
         return inputs.slots ^ self._index if self._index else inputs.slots
 
     def _widen(self, size: int) -> None:
-        """Make room for new inputs, and let what is known fade a little towards the prior."""
         known = len(self._mean)
         if size > known:
             covariance = np.eye(size) * _PRIOR_VARIANCE
             covariance[:known, :known] = self._covariance
             self._mean, self._covariance = self.named_weights(size), covariance
-        self._covariance *= 1 - self.errors.drift
-        self._covariance.ravel()[:: size + 1] += self.errors.drift * _PRIOR_VARIANCE
+            self._trend = np.pad(self._trend, (0, size - known))
+
+    def _fade(self, share: float) -> None:
+        """Grow a little less sure, but never less than at the start."""
+        self._covariance *= 1 - share
+        self._covariance.ravel()[:: len(self._mean) + 1] += share * _PRIOR_VARIANCE

@@ -14,6 +14,11 @@ from headrace.learners.scaling import Scaler
 _MIN_NOISE = 1e-3
 _MAX_ERROR = 4.0  # In deviations of recent errors,
 _ERROR_SLACK = 0.05  # widened so that a close fit can still follow a change.
+_EARLY_EXAMPLES = 128
+_EARLY_EXAMPLE_BYTES = 4_000
+_REFIT_EVERY = 16
+_STEADY_REPEATS = 32
+_NEGLIGIBLE_Z = 0.05
 
 
 class LinearRegressor:
@@ -23,21 +28,32 @@ class LinearRegressor:
         self._model = LinearModel(parameters, _MIN_NOISE)
         self._model.add_output()
         self._target = Scaler()
+        self._repeats = 0
+        self._early: list[tuple[Features, float]] = []
         self._last: tuple[Features, Inputs, float] | None = None
 
     def predict(self, x: Features) -> float | None:
-        return self._target.unscale(self._answer(x)[1]) if self._model.examples else None
+        if not self._model.examples:
+            return None
+        score = self._answer(x)[1]
+        # A steady target's spread may be all from one outlier, which would magnify a tiny error.
+        steady = self._target.recent[-1]
+        is_near = abs(score - self._target.scale(steady)) < _NEGLIGIBLE_Z
+        return (
+            steady if is_near and self._repeats >= _STEADY_REPEATS else self._target.unscale(score)
+        )
 
     def learn(self, x: Features, y: float) -> None:
         (predicted_from, score), self._last = self._answer(x), None
-        output = self._model.outputs[0]
         inputs = self._model.observe(x, predicted_from)
         if inputs is not predicted_from:
-            score = output.score(inputs)
+            score = self._model.outputs[0].score(inputs)
+        self._repeats = self._repeats + 1 if self._target.recent[-1:] == [y] else 0
         self._target.update(y)
-        limit = _MAX_ERROR * sqrt(output.errors.noise + _ERROR_SLACK)
-        output.correct(inputs, max(-limit, min(limit, self._target.scale(y) - score)))
+        self._correct(inputs, self._target.scale(y) - score)
         self._model.hashed.note_words(inputs.texts, 1)
+        if len(self._early) == self._model.examples - 1:
+            self._refit_early(x, y, inputs)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -47,12 +63,34 @@ class LinearRegressor:
         }
 
     def dump(self) -> dict[str, Any]:
-        return self._model.dump() | {"target": msgspec.to_builtins(self._target)}
+        own = {"target": self._target, "repeats": self._repeats, "early": self._early}
+        return self._model.dump() | dict(msgspec.to_builtins(own))
 
     def load(self, state: dict[str, Any]) -> None:
         self._last = None
         self._model.load(state)
         self._target = msgspec.convert(state["target"], Scaler)
+        self._repeats = state["repeats"]
+        self._early = msgspec.convert(state["early"], list[tuple[Features, float]])
+
+    def _correct(self, inputs: Inputs, error: float) -> None:
+        output = self._model.outputs[0]
+        limit = _MAX_ERROR * sqrt(output.conditions.noise + _ERROR_SLACK)
+        output.correct(inputs, max(-limit, min(limit, error)))
+
+    def _refit_early(self, x: Features, y: float, inputs: Inputs) -> None:
+        """Learn a small table's first rows again: they were learned on scales that have moved."""
+        self._early.append((x, y))
+        if len(inputs.slots) or len(msgspec.msgpack.encode(x)) > _EARLY_EXAMPLE_BYTES:
+            self._early.clear()
+        elif len(self._early) % _REFIT_EVERY == 0:
+            self._model.reset_outputs(1)
+            for early_x, early_y in self._early:
+                again = self._model.encoder.encode(early_x)
+                score = self._model.outputs[0].score(again)
+                self._correct(again, self._target.scale(early_y) - score)
+            if len(self._early) == _EARLY_EXAMPLES:
+                self._early.clear()
 
     def _answer(self, x: Features) -> tuple[Inputs, float]:
         if self._last is None or self._last[0] is not x:

@@ -26,7 +26,7 @@ class _Answer(Struct, frozen=True):
 
 class MultinomialNB:
     class Parameters(Struct, frozen=True):
-        alpha: Annotated[float, Meta(ge=1e-6, le=1e6)] = 0.1
+        alpha: Annotated[float, Meta(ge=1e-6, le=1e6)] = 0.2
         """Added to every count."""
         max_counts: Annotated[int, Meta(ge=100, le=100_000_000)] = 300_000
         """Pairs of a term and a class that are kept."""
@@ -61,9 +61,7 @@ class MultinomialNB:
         other = rival(self.predict(x), label)
         if other is None:
             return []
-        p = self.counts.p_feature_given_class
-        known = [term for term in terms(x) if term in self.counts.feature_counts]
-        return weightiest({term: log(p(term, label) / p(term, other)) for term in known}, limit)
+        return weightiest(self.counts.evidence(terms(x), label, other), limit)
 
     def describe(self) -> dict[str, Any]:
         ratios = self.counts.log_ratios()

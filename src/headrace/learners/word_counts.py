@@ -1,6 +1,6 @@
 """River's multinomial naive Bayes, with counts that are bounded and can be taken back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import log, log1p
 from typing import Any
 
@@ -13,7 +13,7 @@ class WordCounts(naive_bayes.MultinomialNB):
     feature_counts: dict[str, dict[str, int]]  # type: ignore[assignment]
 
     def __init__(self, alpha: float, max_counts: int) -> None:
-        super().__init__(alpha)
+        naive_bayes.MultinomialNB.__init__(self, alpha)
         self.max_counts = max_counts
         self.feature_counts = {}
         self.size = 0  # Pairs of a term and a class.
@@ -71,6 +71,12 @@ class WordCounts(naive_bayes.MultinomialNB):
             for label in sums:
                 sums[label] -= len(known) * log(totals[label] / alpha + len(self.feature_counts))
         return sums, len(known)
+
+    def evidence(self, terms: Iterable[str], label: str, other: str) -> dict[str, float]:
+        """Give each known term's log likelihood ratio between two classes."""
+        p: Callable[[str, str], float] = self.p_feature_given_class
+        known = (term for term in terms if term in self.feature_counts)
+        return {term: log(p(term, label) / p(term, other)) for term in known}
 
     def log_ratios(self) -> dict[str, dict[str, float]]:
         """Say for each class how much likelier its terms are in it than in the other classes."""

@@ -25,12 +25,14 @@ _STORAGE = (
     r"|x-(evolution|gm|gmail|mozilla)(-.*)?"
     r"|return-path|delivered-to|x-original-to|envelope-to|delivery-date"
 )
-_DROPPED = re.compile(f"{_VERDICTS}|{_STORAGE}")
+_DROPPED = re.compile(f"{_VERDICTS}|{_STORAGE}".encode())
 _VERDICT_TAG = re.compile(
     r"[\[{(*]{1,5} ?(possible )?(spam|junk)[ ?:=\d./]{0,12}[\]})*]{1,5}", re.I
 )
 
 _ENVELOPE = re.compile(rb"\A(>?From [^\n]*\n)+")
+_HEAD = re.compile(rb"(?:.+\n?)*+")
+_HEADER = re.compile(rb"^([!-9;-~]{1,100})[ \t]*(:.*(?:\n[ \t].*)*+\n?)", re.MULTILINE)
 _QUOTED_FROM = re.compile(rb"^>+(?=From )", re.MULTILINE)
 
 _LINK = re.compile(r"""\b(?:href|src)=["']?([^\s"'<>]+)""", re.IGNORECASE)
@@ -51,7 +53,7 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     for name, value in mail.headers():
         if name in _FIELD_OF_HEADER:
             fields[_FIELD_OF_HEADER[name]].append(_VERDICT_TAG.sub("", value))
-        elif not _DROPPED.fullmatch(name):
+        else:
             fields["headers"].append(f"{name}: {value}")
     for part in mail.leaves():
         if not part.is_text:
@@ -66,6 +68,13 @@ def parse_mail(raw: bytes) -> dict[str, str]:
 
 
 def _as_sent(raw: bytes) -> bytes:
-    """Undo what an mbox, a Maildir or a pipe does to a mail."""
+    """Undo what mailboxes, pipes and other filters do to a mail."""
     raw = _ENVELOPE.sub(b"", raw[: 3 * MAX_BYTES].replace(b"\r\n", b"\n"))
+    # Headers go before parsing: after one broken line, the parser takes the rest for the body.
+    raw = _HEAD.sub(lambda head: _HEADER.sub(_unless_dropped, head[0]), raw, count=1)
     return _QUOTED_FROM.sub(b"", raw)[:MAX_BYTES].rstrip()
+
+
+def _unless_dropped(header: re.Match[bytes]) -> bytes:
+    name, rest = header.groups()
+    return b"" if _DROPPED.fullmatch(name.lower()) else name + rest
