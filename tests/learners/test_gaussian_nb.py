@@ -82,6 +82,13 @@ def test_a_rare_class_far_from_the_rest_is_no_outlier():
     assert bayes(numbers_only(EXAMPLES) + fraud).predict(fraud[0][0])["fraud"] > 0.99
 
 
+def test_a_very_rare_indicator_is_no_outlier():
+    values = [float(i % 10_000 == 0) for i in range(60_000)]
+    merged = bayes((Features({"f": value}), "a") for value in values)
+    merged.merge(bayes([(Features({"f": 0.0}), "a")]))
+    assert merged.describe()["numbers"]["f"]["a"]["outliers"] == 0
+
+
 def test_describes_in_the_users_units():
     model = bayes((Features({"cm": cm}), "cat") for cm in [1e12, 20.0, 30.0, 20.0, 30.0])
     moments = {"mean": 25.0, "deviation": 5.0, "count": 4, "outliers": 1}
@@ -114,6 +121,14 @@ def test_unlearning_leaves_what_the_rest_would_teach(seed, kept):
     for x, y in [*shuffled[kept:], wild]:
         model.unlearn(x, y)
     assert_alike(model, bayes(shuffled[:kept]))
+
+
+def test_a_class_left_with_only_its_outliers_still_answers():
+    examples = [(Features({"signal": v}), "odd") for v in [*map(float, range(50)), *[1e12] * 6]]
+    model = bayes(EXAMPLES + examples)
+    for x, y in examples[:50] + examples[52:]:
+        model.unlearn(x, y)
+    assert model.predict(examples[-1][0])["odd"] > 0.99
 
 
 def test_unlearning_what_was_never_learned_does_no_harm():

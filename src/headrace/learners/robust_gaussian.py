@@ -47,7 +47,7 @@ class RobustGaussian:
         """Wild values that there was no room to hold."""
         self.fit = pool(())
         """The body and those extremes that are not wild."""
-        self._radius = 0.0  # Values this far from the centre have been taken into the body.
+        self._radius = 0.0  # Values this far from the centre are known to be tame.
         self._low, self._high = inf, -inf  # Values in this range go straight to the body.
 
     @property
@@ -90,18 +90,23 @@ class RobustGaussian:
                 self._radius = max(self._radius, abs(value - centre))
             else:
                 self.strays.update(value)
-        if self.strays.n_samples > max(_HELD, _REGIME * self.body.n_samples):
+        if self.strays.n_samples > max(len(self.extremes) // 2, _REGIME * self.body.n_samples):
             self.body, self.strays = pool([self.body, self.strays]), pool(())
             centre, reach = self._tame_range()
         self.fit = pool([self.body])
         for value in self.extremes:
             if abs(value - centre) <= reach:
                 self.fit.update(value)
+        self._open_fast_path(centre, reach)
+
+    def _open_fast_path(self, centre: float, reach: float) -> None:
         if len(self.extremes) < 2 * _HELD:
             self._low, self._high = inf, -inf
         else:
-            self._low = max(self.extremes[_HELD - 1], centre - reach)
-            self._high = min(self.extremes[_HELD], centre + reach)
+            low, high = self.extremes[_HELD - 1 : _HELD + 1]
+            self._low, self._high = max(low, centre - reach), min(high, centre + reach)
+            tame = [abs(edge - centre) for edge in (low, high) if abs(edge - centre) <= reach]
+            self._radius = max([self._radius, *tame])
 
     def _tame_range(self) -> tuple[float, float]:
         """Give a centre, and the distance from it beyond which values are wild."""
