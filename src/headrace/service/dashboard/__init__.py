@@ -1,0 +1,1 @@
+"""The page that shows streams, live or saved as one file."""

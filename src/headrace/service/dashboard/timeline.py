@@ -1,0 +1,71 @@
+"""Curves and alerts on one axis: the events that the whole stream has learned.
+
+Shards share no clock. They are taken to have advanced evenly, so that halfway through one is
+halfway through all.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from headrace.stream.core.panel import HEADLINE
+from headrace.stream.core.report import panels_of
+from headrace.stream.core.state import Point, State
+
+_MAX_ALERTS = 100
+
+
+def curve(states: Sequence[State], report: dict[str, Any]) -> dict[str, Any]:
+    """Each model's rolling score, ending on the one in the report."""
+    panels = panels_of(states)
+    shards = [state for state in states if state.panel in panels and state.history.curve]
+    if not shards:
+        return {"learned": [], "scores": {}}
+    busiest = max(shards, key=lambda state: state.counts.learned)
+    marks = [
+        each.learned for each in busiest.history.curve if each.learned < busiest.counts.learned
+    ]
+    moments = [_points_at(shards, mark, busiest.counts.learned) for mark in marks]
+    metric = HEADLINE[panels[0].task]
+    return {
+        "learned": [_place(mark, busiest, states) for mark in marks] + [report["learned"]],
+        "scores": {
+            name: [_pooled(points, name, report["window"]) for points in moments]
+            + [scores["rolling"][metric]]
+            for name, scores in report["models"].items()
+        },
+    }
+
+
+def alerts(states: Sequence[State]) -> list[dict[str, Any]]:
+    """Oldest first. `at` is an alert's place on the curve."""
+    placed = [
+        alert | {"at": _place(alert["learned"], state, states)}
+        for state in states
+        for alert in state.history.alerts
+    ]
+    return sorted(placed, key=lambda alert: alert["at"])[-_MAX_ALERTS:]
+
+
+def _place(learned: int, shard: State, states: Sequence[State]) -> int:
+    return learned * sum(state.counts.learned for state in states) // max(1, shard.counts.learned)
+
+
+def _points_at(shards: Sequence[State], part: int, whole: int) -> list[Point]:
+    """Each shard's latest point when it was this far along."""
+    points = []
+    for state in shards:
+        learned = state.counts.learned * part // whole
+        if after := bisect_right(state.history.curve, learned, key=lambda point: point.learned):
+            points.append(state.history.curve[after - 1])
+    return points
+
+
+def _pooled(points: Sequence[Point], model: str, window: int) -> float | None:
+    scored = [
+        (score, min(point.learned, window))
+        for point in points
+        if (score := point.scores.get(model)) is not None
+    ]
+    return fmean(*zip(*scored, strict=True)) if scored else None
