@@ -1,53 +1,15 @@
-"""The entry point. Commands import their machinery when they run, so help comes at once."""
+"""The entry point. The filter starts once for every mail, so it skips the others' imports."""
 
-import logging
-import os
 import sys
-from collections.abc import Callable, Sequence
-
-from cyclopts import App, CycloptsError, Parameter
-
-from headrace.cli import demo, init, inspect, predict, replay, run, serve, verify
-from headrace.cli.console import LineHandler, printable
-from headrace.errors import HeadraceError
-
-app = App(
-    name="headrace",
-    help="Learn from a stream one event at a time, exactly once. Try `headrace demo`.",
-    default_parameter=Parameter(negative_iterable=(), show_default=False),
-    result_action="return_value",
-)
-COMMANDS: tuple[Callable[..., int | None], ...] = (
-    demo.demo,
-    run.run,
-    replay.replay,
-    init.init,
-    serve.serve,
-    inspect.inspect,
-    predict.predict,
-    verify.verify,
-)
-for order, command in enumerate(COMMANDS):
-    app.command(command, sort_key=order)
+from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    logger = logging.getLogger("headrace")
-    logger.handlers = [LineHandler()]
-    try:
-        return app(arguments, exit_on_error=False, print_error=False) or 0
-    except CycloptsError as error:
-        return _fail(error, status=2)
-    except BrokenPipeError:
-        # The reader has seen enough. Python would complain again when it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (HeadraceError, OSError) as error:
-        return _fail(error, status=1)
-    except KeyboardInterrupt:
-        return 130
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["filter"]:
+        from headrace.cli.filter.command import filter_mail
 
+        return filter_mail(words[1:])
+    from headrace.cli.app import run_command
 
-def _fail(error: Exception, status: int) -> int:
-    print(f"headrace: {printable(' '.join(str(error).split()))}", file=sys.stderr)
-    return status
+    return run_command(words)

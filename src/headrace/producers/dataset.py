@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headrace.errors import ConfigError
+from headrace.producers.mail.assemble import is_mail, open_mail
 from headrace.producers.options import ReadOptions
 from headrace.producers.shuffle import Shuffled
 from headrace.producers.source import Dataset
@@ -23,7 +24,8 @@ def open_dataset(
         raise ConfigError("name a file to read, or - for standard input")
     if list(sources).count("-") > 1:
         raise ConfigError("standard input can be read only once; give - once")
-    dataset = open_tables(sources, options, known)
+    open_sources = open_mail if is_mail(sources, options, known) else open_tables
+    dataset = open_sources(sources, options, known)
     return (
         replace(dataset, sources=[Shuffled(dataset.sources, seed)]) if options.shuffle else dataset
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from headrace.learners.model import Task
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "mail", "trec"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Literal["point", "comma"]
 
@@ -16,6 +16,8 @@ class ReadOptions:
 
     target: str | None = None
     """The column to predict: a name, or a position from 1."""
+    label: tuple[str, ...] = ()
+    """What a mailbox holds, such as spam. Give one for each mailbox, and they are mixed."""
     id: str | None = None
     """The column that holds each row's unique id."""
     features: tuple[str, ...] = ()

@@ -54,3 +54,5 @@ class Dataset:
     """What was decided while reading, such as the separator or that days come first."""
     warnings: Sequence[str] = ()
     """What would make the scores misleading."""
+    positive: str | None = None
+    """The class that a filter of this data would catch, if that is plain."""

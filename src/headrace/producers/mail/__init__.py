@@ -1,0 +1,1 @@
+"""Mail to events. Nothing is imported here, because `headrace filter` has to start quickly."""

@@ -1,0 +1,89 @@
+"""Open mailboxes as a data set. Unlike a table's, their schema is fixed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from headrace.errors import ConfigError, SourceError, suggest
+from headrace.producers.mail.boxes import Mailbox, holds_mail, open_mailbox
+from headrace.producers.mail.identity import HAM, ID, SPAM, TARGET
+from headrace.producers.mail.interleaved import Interleaved
+from headrace.producers.mail.trec import open_index
+from headrace.producers.mail_parsing import MAIL_FIELDS
+from headrace.producers.options import ReadOptions
+from headrace.producers.source import Dataset
+from headrace.stream.schema import Kind, Schema
+
+
+def is_mail(sources: Sequence[str], options: ReadOptions, known: Schema | None) -> bool:
+    if options.label or options.format:
+        return bool(options.label) or options.format in ("mail", "trec")
+    if options.target not in (None, TARGET):
+        return False
+    # Looking into a pipe would use it up, so there the stream's columns decide.
+    if "-" in sources and known and known.columns.keys() >= set(MAIL_FIELDS):
+        return True
+    return any(holds_mail(Path(source)) for source in sources if source != "-")
+
+
+def open_mail(sources: Sequence[str], options: ReadOptions, known: Schema | None) -> Dataset:
+    schema = mail_schema(_unused_fields(options, known))
+    if known and known.columns and not known.columns.keys() & set(MAIL_FIELDS):
+        raise SourceError("this is mail, but the stream has other columns; give it a new --name")
+    boxes = _open_boxes(sources, options)
+    labels = {label for box in boxes if box.size != 0 for label in box.labels}
+    warnings = [f"{box.name} holds no mail" for box in boxes if box.size == 0]
+    if len(labels) == 1:
+        warnings.append(
+            f"ALL OF THIS MAIL IS {min(labels)!r}. A long run of one class ruins the linear model "
+            "and the spam threshold. Give both mailboxes to one command, which mixes them: "
+            "JUNK INBOX --label spam --label ham"
+        )
+    notes = list(map(_describe, boxes))
+    positive = SPAM if labels <= {SPAM, HAM} else None
+    return Dataset(schema, [Interleaved(boxes)], notes, warnings, positive)
+
+
+def mail_schema(unused: Sequence[str] = ()) -> Schema:
+    columns: dict[str, Kind] = {
+        name: "ignored" if name in unused else "text" for name in MAIL_FIELDS
+    }
+    return Schema(target=TARGET, task="classification", id=ID, columns=columns | {ID: "id"})
+
+
+def _open_boxes(sources: Sequence[str], options: ReadOptions) -> list[Mailbox]:
+    labels = [label.strip() for label in options.label]
+    if labels and options.format not in (None, "mail"):
+        raise ConfigError(f"--label is for mailboxes; --format {options.format} has its own labels")
+    if options.format == "trec":
+        return list(map(open_index, sources))
+    if len(labels) not in (0, 1, len(sources)) or "" in labels:
+        raise ConfigError("give one --label for all the mailboxes, or one for each, in their order")
+    each = labels if labels[1:] else [next(iter(labels), "")] * len(sources)
+    return [
+        open_mailbox(source, label or None, trusted=options.format == "mail")
+        for source, label in zip(sources, each, strict=True)
+    ]
+
+
+def _unused_fields(options: ReadOptions, known: Schema | None) -> list[str]:
+    fixed = (options.target or TARGET, options.id or ID, options.task or "classification")
+    if fixed != (TARGET, ID, "classification") or options.kind:
+        raise ConfigError("mail has fixed columns; leave out --target, --id, --task and --kind")
+    features, ignored = _fields(options.features) or MAIL_FIELDS, _fields(options.ignore)
+    if known and not options.features:
+        ignored += [name for name, kind in known.columns.items() if kind == "ignored"]
+    return [name for name in MAIL_FIELDS if name in ignored or name not in features]
+
+
+def _fields(lists: Sequence[str]) -> list[str]:
+    names = [name.strip() for listed in lists for name in listed.split(",")]
+    for name in names:
+        if name not in MAIL_FIELDS:
+            raise ConfigError(f"mail has no column {name!r}; {suggest(name, MAIL_FIELDS)}")
+    return names
+
+
+def _describe(box: Mailbox) -> str:
+    amount = "mail" if box.size is None else f"{box.size:,} mail{'s' * (box.size != 1)}"
+    labels = " and ".join(sorted(box.labels)[:5]) or "with no --label to learn from"
+    return f"{box.name}: {amount}, {labels}"
