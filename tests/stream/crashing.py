@@ -45,7 +45,10 @@ class CrashingLog(EmbeddedLog):
 
 def settings_for(task):
     models = tuple(name for name, tasks in MODELS.items() if task in tasks)
-    return Settings(target="y", id="key", task=task, models=models, window=40, max_pending=12)
+    positive = "big" if task == "classification" else None
+    return Settings(
+        target="y", id="key", task=task, models=models, positive=positive, window=40, max_pending=4
+    )
 
 
 def live(folder, task, chance, batches):

@@ -19,7 +19,7 @@ from tests.support import encoded, learn_waiting, raw, rows
 
 
 def eventful(task):
-    """Late, lost, repeated and corrected labels, bad records, a drift and a new column."""
+    """Late, lost, repeated, corrected and forgotten labels, bad records, a drift and a new column."""
     chance, owed = random.Random(1), []
     events = list(rows(450, task))
     for n, row in enumerate(events):
@@ -32,6 +32,8 @@ def eventful(task):
         if chance.random() < 0.05:
             again = {"id": chance.randrange(n + 5), "label": chance.choice(events)["y"]}
             yield Input("label", encoded(again), "again")
+        if n % 60 == 59:
+            yield Input("label", encoded({"id": n - 9, "forget": True}), "forget")
 
 
 def filled(folder):

@@ -23,8 +23,8 @@ def classified(classes, seed, count=600):
     chance = random.Random(seed)
     for _ in range(count):
         truth = chance.choices(classes, weights=range(1, len(classes) + 1))[0]
-        # Rounding makes ties, which ROC AUC must count as halves.
-        weights = [round(math.exp(chance.gauss(name == truth, 1)), 1) + 0.1 for name in classes]
+        # Whole weights make exact ties, which ROC AUC must count as halves.
+        weights = [round(10 * math.exp(chance.gauss(name == truth, 1))) + 1 for name in classes]
         yield truth, {name: w / sum(weights) for name, w in zip(classes, weights, strict=True)}
 
 
@@ -60,7 +60,7 @@ def test_class_scores_are_scikit_learns(classes, seed, span):
     matrix = [[got["confusion"][truth].get(guess, 0) for guess in classes] for truth in classes]
     assert matrix == metrics.confusion_matrix(truths, guesses).tolist()
     if len(classes) == 2:
-        auc = metrics.roc_auc_score(truths, [round(proba["b"], 12) for proba in probas])
+        auc = metrics.roc_auc_score(truths, [proba["b"] for proba in probas])
         assert got["roc_auc"] == pytest.approx(auc, abs=2e-4)
     else:
         assert got["roc_auc"] is None

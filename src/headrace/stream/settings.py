@@ -27,6 +27,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     parameters: dict[str, dict[str, Any]] = {}
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
+    positive: Annotated[str, Meta(pattern=r"\S")] | None = None
+    false_positive_budget: Annotated[float, Meta(gt=0, lt=1)] = 0.002
+
     window: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000
     metrics_every: Positive = 1_000
     max_pending: Positive = 100_000
@@ -47,8 +50,11 @@ class Settings(Struct, frozen=True, kw_only=True):
                 raise ConfigError(f"there is no model {name!r}; {suggest(name, registry.MODELS)}")
             if self.models and name not in self.models:
                 raise ConfigError(f"there are parameters for {name}, which is not in `models`")
+        if self.positive and self.task == "regression":
+            raise ConfigError("`positive` names a class, and regression has none; leave it out")
+        named: Task | None = "classification" if self.positive else self.task
         possible, problems = [], []
-        for task in [self.task] if self.task else get_args(Task):
+        for task in [named] if named else get_args(Task):
             try:
                 for name in self.models or self.parameters:
                     registry.with_defaults(name, task, self.parameters.get(name, {}))

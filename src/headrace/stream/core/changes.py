@@ -5,7 +5,9 @@ from headrace.learners import registry
 from headrace.learners.model import Task
 from headrace.stream.core.panel import Panel
 from headrace.stream.core.state import State
-from headrace.stream.core.target import WARM_UP, Target
+from headrace.stream.core.target import WARM_UP, Target, folded
+from headrace.stream.core.verdicts import Judge
+from headrace.stream.schema import class_name
 from headrace.stream.settings import Settings
 
 
@@ -23,6 +25,8 @@ def check_change(state: State, settings: Settings) -> None:
     conflicts = state.columns.conflicts(settings)
     if settings.target != state.settings.target:
         conflicts = [f"the target from {state.settings.target!r} to {settings.target!r}"]
+    elif settings.positive and state.panel.task == "regression":
+        conflicts = ["the task from regression to classification, which `positive` needs"]
     elif state.panel.task not in tasks:
         conflicts = [f"the task from {state.panel.task} to {tasks[0]}"]
     else:
@@ -59,6 +63,7 @@ def configure(state: State, settings: Settings) -> None:
     if state.panel:
         state.panel.resize(settings.window)
     seat_models(state)
+    _seat_judge(state)
 
 
 def set_task(state: State, task: Task) -> Panel:
@@ -83,6 +88,20 @@ def seat_models(state: State) -> None:
         kept = panel.contenders if state.counts.learned >= WARM_UP else []
         names = state.settings.models or (*kept, *suited)
         panel.seat(names, state.settings.parameters, state.settings.seed)
+
+
+def _seat_judge(state: State) -> None:
+    """Another budget applies to the scores already held. Another class starts a new tally."""
+    positive, budget = state.settings.positive, state.settings.false_positive_budget
+    judge, panel = state.judge, state.panel
+    if not (positive and panel):
+        state.judge, state.doubts = None, {}
+    elif judge and folded(judge.positive) == folded(class_name(positive)):
+        judge.budget = budget
+        judge.ham = {name: ham for name, ham in judge.ham.items() if name in panel.members}
+    else:
+        state.judge, state.doubts = Judge(str(state.target.peek(positive)), budget), {}
+        state.judge.recall(panel, state.target)
 
 
 def _parameter_conflicts(panel: Panel, old: Settings, new: Settings) -> list[str]:

@@ -66,6 +66,10 @@ class ClassScores:
         """Rolling accuracy, which picks the leader."""
         return self._recent_hits / len(self._recent) if self._recent else -math.inf
 
+    def margins(self) -> list[tuple[str, float]]:
+        """List the true class and the margin of each answer in the window."""
+        return [(truth, margin) for truth, guess, _, margin, _ in self._recent if guess is not None]
+
     def total(self) -> dict[str, Any]:
         auc = None
         if self._margins and len(self._margins) == 2:

@@ -4,10 +4,11 @@ from collections import OrderedDict
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from headrace.learners.model import Features, Task
 from headrace.stream.core.records import Prediction
-from headrace.stream.settings import Settings
+from headrace.stream.core.verdicts import Ruling
 
 BYTES_PER_ENTRY = 1_000
 MIN_BYTES = 10_000_000
@@ -35,39 +36,47 @@ class Early(Struct, array_like=True):
 class Learned(Struct, array_like=True):
     """An example that may yet be repeated or corrected."""
 
-    features: Features
+    features: Features | None
     label: Any
     models: list[str]
     unique: bool
+    ruling: Ruling | None
 
 
 class Memory(Generic[T]):
     """Entries by id. The oldest give way. They are held encoded, so their size is known."""
 
     def __init__(self, entry_type: type[T]) -> None:
-        self._decode = msgpack.Decoder(entry_type).decode
+        self.decode = msgpack.Decoder(entry_type).decode
         self._entries: OrderedDict[str, bytes] = OrderedDict()
         self._bytes = 0
 
     def __len__(self) -> int:
         return len(self._entries)
 
+    def __contains__(self, id: str) -> bool:
+        return id in self._entries
+
     def get(self, id: str) -> T | None:
         encoded = self._entries.get(id)
-        return None if encoded is None else self._decode(encoded)
+        return None if encoded is None else self.decode(encoded)
 
     def discard(self, id: str) -> None:
         self._bytes -= len(self._entries.pop(id, b""))
 
-    def put(self, id: str, entry: T, limit: int) -> int:
-        """Add or replace an entry, and return how many others had to go."""
+    def put(self, id: str, entry: T, limit: int) -> list[tuple[str, bytes]]:
+        """Add or replace an entry, and return those that had to go."""
         self.discard(id)
         encoded = self._entries[id] = msgpack.encode(entry)
         self._bytes += len(encoded)
-        before = len(self._entries)
+        return self.trim(limit)
+
+    def trim(self, limit: int) -> list[tuple[str, bytes]]:
+        gone = []
         while len(self._entries) > limit or self._bytes > max(MIN_BYTES, limit * BYTES_PER_ENTRY):
-            self._bytes -= len(self._entries.popitem(last=False)[1])
-        return before - len(self._entries)
+            gone.append(self._entries.popitem(last=False))
+            self._bytes -= len(gone[-1][1])
+        return gone
 
     def dump(self) -> list[tuple[str, bytes]]:
         return list(self._entries.items())
@@ -82,17 +91,27 @@ class Join:
         self.pending = Memory(Pending)
         self.early = Memory(Early)
         self.learned = Memory(Learned)
+        self.faded = Memory(Learned)
+        """Examples whose features had to go. Their ids and labels still tell a repeat."""
 
-    def wait(self, id: str, event: Pending, settings: Settings) -> int:
-        """Keep an event for its label, and return how many events can now never get theirs."""
-        rival = self.pending.get(id)
-        if rival and rival.unique:
-            return 1
-        return (rival is not None) + self.pending.put(id, event, settings.max_pending)
+    def remember(self, id: str, example: Learned, limit: int) -> None:
+        self.faded.discard(id)
+        gone = self.learned.put(id, example, limit)
+        if room := limit - len(self.learned):
+            for old, encoded in gone:
+                self.faded.put(old, replace(self.learned.decode(encoded), features=None), room)
+        self.faded.trim(room)
+
+    def recall(self, id: str) -> Learned | None:
+        return self.learned.get(id) or self.faded.get(id)
 
     def has_unique(self, id: str) -> bool:
-        entry = self.pending.get(id) or self.learned.get(id)
+        entry = self.pending.get(id) or self.recall(id)
         return entry is not None and entry.unique
+
+    def discard(self, id: str) -> None:
+        for memory in vars(self).values():
+            memory.discard(id)
 
     def dump(self) -> dict[str, list[tuple[str, bytes]]]:
         return {name: memory.dump() for name, memory in vars(self).items()}

@@ -9,9 +9,11 @@ from headrace.learners import registry
 from headrace.learners.model import Counting, Guess, Model
 from headrace.stream.core import labels
 from headrace.stream.core.panel import SCORES, Member, to_vote
+from headrace.stream.core.reasons import why
 from headrace.stream.core.records import Prediction
 from headrace.stream.core.report import leader, panels_of, pooled_scores
 from headrace.stream.core.state import State
+from headrace.stream.core.verdicts import Judge
 from headrace.stream.schema import Schema
 
 _UNUSED_WINDOW = 1
@@ -26,7 +28,7 @@ class KeptModels:
             raise ConfigError(f"stream {states[0].stream!r} has learned nothing yet")
         self._state = max(states, key=lambda state: state.counts.learned)
         self._task = panels[0].task
-        scores = pooled_scores(panels)
+        scores = self._scores = pooled_scores(panels)
         self._leader = leader(scores) or ""
         self._models = {
             name: self._joined(
@@ -34,6 +36,10 @@ class KeptModels:
             )
             for name in scores
         }
+        self._judge = None
+        if judge := self._state.judge:
+            judges = [state.judge for state in states if state.judge]
+            self._judge = Judge.pooled(judges, self._leader, judge.positive)
         self._holdout = {name: SCORES[self._task](_UNUSED_WINDOW) for name in [*scores, "answer"]}
 
     @property
@@ -46,7 +52,9 @@ class KeptModels:
             columns=state.columns.kinds,
         )
 
-    def predict(self, fields: dict[str, Any], id: str | None = None) -> Prediction:
+    def predict(
+        self, fields: dict[str, Any], id: str | None = None, explain: int = 0
+    ) -> Prediction:
         """Answer for one row, and score the answer if the row has a label."""
         x, _ = self._state.columns.encode(fields)
         label = labels.checked(self._state, fields.get(self._state.settings.target))
@@ -58,7 +66,13 @@ class KeptModels:
             y = self._state.target.peek(label)
             for name, vote in (votes | {"answer": votes[self._leader]}).items():
                 self._holdout[name].update(y, vote, votes["last-label"].value)
-        return Prediction(id, votes[self._leader].value, self._leader, votes)
+        prediction = Prediction(id, votes[self._leader].value, self._leader, votes)
+        if self._judge:
+            prediction.verdict = self._judge.verdict(prediction)
+        if explain > 0:
+            ranked = [(models[0], self._scores[name]) for name, models in self._models.items()]
+            prediction.why = why(ranked, x, prediction.value, explain)
+        return prediction
 
     def holdout_scores(self) -> dict[str, dict[str, Any]]:
         """Score each model, and the answer, on the labelled rows given to `predict`."""

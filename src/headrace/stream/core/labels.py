@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from headrace.stream.core import changes, publishing
+from headrace.learners.model import Features
+from headrace.stream.core import changes, corrections, doubts, publishing
 from headrace.stream.core.join import Early, Learned, Pending
 from headrace.stream.core.panel import Panel
-from headrace.stream.core.records import Alert, Outcome, Output, Prediction
+from headrace.stream.core.records import UNSURE, Alert, Outcome, Output, Prediction
 from headrace.stream.core.state import State
 from headrace.stream.core.target import WARM_UP
 from headrace.stream.core.values import is_blank, means_missing
@@ -21,18 +22,22 @@ def checked(state: State, raw: Any) -> Any:
     return raw
 
 
-def join(state: State, id: str, label: Any, origin: str, remember: bool) -> Outcome:
+def join(
+    state: State, id: str, label: Any, origin: str, remember: bool, resent: Features | None = None
+) -> Outcome:
     """Learn the event that waits for this label, or correct one, or wait for it."""
     outputs: Outputs = []
     if event := state.join.pending.get(id):
         state.join.pending.discard(id)
+        state.doubts.pop(id, None)
         learn(state, event, label, outputs, remember_as=id if remember else None)
         return Outcome("learned", outputs, event.prediction)
-    if earlier := state.join.learned.get(id):
-        return _relabel(state, id, earlier, label)
-    if state.join.early.get(id):
+    if earlier := state.join.recall(id):
+        panel = panel_for(state, label, outputs)
+        return Outcome(corrections.relabel(state, panel, id, earlier, label, resent), outputs)
+    if id in state.join.early:
         state.counts.duplicates += 1
-    if gone := state.join.early.put(id, Early(label, origin), state.settings.max_pending):
+    if gone := len(state.join.early.put(id, Early(label, origin), state.settings.max_pending)):
         _count_expiry(state, "expired_labels", gone, "labels waiting for their events", outputs)
     return Outcome("early", outputs)
 
@@ -41,25 +46,39 @@ def learn(
     state: State, event: Pending, label: Any, outputs: Outputs, remember_as: str | None
 ) -> None:
     panel = panel_for(state, label, outputs)
-    y = state.target.read(label)
+    y = state.read_label(label)
     comparable = event.task == panel.task
     panel.score(event.prediction if comparable else Prediction(None, None, None, {}), y)
     panel.learn(event.features, y)
+    ruling = None
+    if state.judge:
+        ruling = state.judge.ruling(event.prediction, panel.contenders)
+        state.judge.learn(ruling, y)
     state.counts.learned += 1
     if not state.target.settled:
         state.target.observe(event.features, label)
     if state.columns.guessed and state.counts.learned >= WARM_UP:
         state.columns.guessed = []
     if remember_as is not None:
-        example = Learned(event.features, label, list(panel.members), event.unique)
-        state.join.learned.put(remember_as, example, state.settings.max_remembered)
+        example = Learned(event.features, label, list(panel.members), event.unique, ruling)
+        state.join.remember(remember_as, example, state.settings.max_remembered)
     if publishing.is_milestone(state.counts.learned, state.settings.metrics_every):
         outputs += publishing.metrics(state, panel)
 
 
 def wait(state: State, key: str, event: Pending, outputs: Outputs) -> None:
-    if gone := state.join.wait(key, event, state.settings):
-        _count_expiry(state, "expired", gone, "events waiting for their labels", outputs)
+    """Keep an event for its label. Of two with one id, only one can ever get it."""
+    rival, gone = state.join.pending.get(key), []
+    if not (rival and rival.unique):
+        state.doubts.pop(key, None)
+        if state.judge and event.prediction.verdict == UNSURE:
+            proba = event.prediction.models[event.prediction.model or ""].proba or {}
+            doubts.note(state.doubts, key, event.features, proba.get(state.judge.positive))
+        gone = state.join.pending.put(key, event, state.settings.max_pending)
+    for id, _ in gone:
+        state.doubts.pop(id, None)
+    if lost := len(gone) + (rival is not None):
+        _count_expiry(state, "expired", lost, "events waiting for their labels", outputs)
 
 
 def panel_for(state: State, label: Any, outputs: Outputs) -> Panel:
@@ -70,22 +89,6 @@ def panel_for(state: State, label: Any, outputs: Outputs) -> Panel:
         message = f"the labels now look like {task}, so the models start over with every event"
         outputs.append(publishing.alert(state, Alert("task", f"{message} so far; set `task`")))
     return changes.set_task(state, task)
-
-
-def _relabel(state: State, id: str, earlier: Learned, label: Any) -> Outcome:
-    outputs: Outputs = []
-    panel = panel_for(state, label, outputs)
-    wrong, right = state.target.read(earlier.label), state.target.read(label)
-    if wrong == right:
-        state.counts.duplicates += 1
-        return Outcome("duplicate", outputs)
-    panel.correct(earlier.features, wrong, right, earlier.models)
-    state.counts.corrected += 1
-    if not state.target.settled:
-        state.target.amend(earlier.features, earlier.label, label)
-    example = Learned(earlier.features, label, list(panel.members), earlier.unique)
-    state.join.learned.put(id, example, state.settings.max_remembered)
-    return Outcome("corrected", outputs)
 
 
 def _count_expiry(state: State, counter: str, gone: int, what: str, outputs: Outputs) -> None:

@@ -16,6 +16,7 @@ Scores = ClassScores | NumberScores
 SCORES: dict[Task, Any] = {"classification": ClassScores, "regression": NumberScores}
 HEADLINE: dict[Task, str] = {"classification": "accuracy", "regression": "mae"}
 ABSTENTION = Vote(None)
+_MAX_REPEATS = 10
 
 
 @dataclass(slots=True)
@@ -82,12 +83,25 @@ class Panel:
 
     def correct(self, x: Features, wrong: Label, right: Label, learned_by: Sequence[str]) -> None:
         """Models that can take the wrong label back do. The others learn the right one on top."""
-        for name, member in self.members.items():
-            if name in learned_by and isinstance(member.model, Counting):
-                member.model.unlearn(x, wrong)
-            elif name in registry.BASELINES:
-                continue
-            member.model.learn(x, right)
+        unable = self.forget(x, wrong, learned_by)
+        for name in self.contenders:
+            model = self.members[name].model
+            model.learn(x, right)
+            # Once may only cancel the wrong label, and leave the model undecided.
+            for _ in range(_MAX_REPEATS if name in unable and isinstance(right, str) else 0):
+                if to_vote(model.predict(x)).value == right:
+                    break
+                model.learn(x, right)
+
+    def forget(self, x: Features, y: Label, learned_by: Sequence[str]) -> list[str]:
+        """Take an example back, and name the models that cannot give it up."""
+        unable = []
+        for name in filter(learned_by.__contains__, self.contenders):
+            if isinstance(model := self.members[name].model, Counting):
+                model.unlearn(x, y)
+            else:
+                unable.append(name)
+        return unable
 
     def resize(self, window: int) -> None:
         self._window = window

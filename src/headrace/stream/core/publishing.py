@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from headrace.stream.core.panel import HEADLINE, Panel, Scores
 from headrace.stream.core.records import Alert, Output, Prediction, Vote
 from headrace.stream.core.state import Point, State
+from headrace.stream.core.tally import verdict_scores
 from headrace.stream.schema import MAX_EVENT_BYTES
 
 MAX_PUBLISHED_CLASSES = 100
@@ -56,6 +57,8 @@ def metrics(state: State, panel: Panel) -> list[Output]:
     """One record for each model, and one for the stream's answer."""
     scores = {name: summary(member.scores) for name, member in panel.members.items()}
     scores["answer"] = summary(panel.answer)
+    if state.judge:
+        scores["answer"]["verdicts"] = verdict_scores([state.judge.tally], state.settings)
     headlines = {name: both["rolling"][HEADLINE[panel.task]] for name, both in scores.items()}
     _extend(state.history.curve, Point(state.counts.learned, headlines))
     stamp = _stamp(state) | {"best": panel.leader()}

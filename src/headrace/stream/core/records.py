@@ -6,10 +6,19 @@ from msgspec import Struct
 
 from headrace.learners.model import Label, Proba
 
-Op = Literal["event", "label", "broken", "configure", "alert"]
+Op = Literal["event", "label", "forget", "broken", "configure", "alert"]
 Status = Literal[
-    "learned", "pending", "early", "duplicate", "corrected", "rejected", "skipped", "noted"
+    "learned",
+    "pending",
+    "early",
+    "duplicate",
+    "corrected",
+    "forgotten",
+    "rejected",
+    "skipped",
+    "noted",
 ]
+UNSURE = "unsure"
 
 
 class Input(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -48,11 +57,15 @@ class Vote(Struct, omit_defaults=True, gc=False):
     proba: Proba | None = None
 
 
-class Prediction(Struct, gc=False):
+class Prediction(Struct, omit_defaults=True, gc=False):
     id: str | None
     value: Label | None
     model: str | None
     models: dict[str, Vote]
+    verdict: str | None = None
+    """Only on a stream with a `positive` class."""
+    why: list[tuple[str, float]] | None = None
+    """Only when reasons were asked for."""
 
 
 class Output(Struct, frozen=True, gc=False):

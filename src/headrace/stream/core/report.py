@@ -6,9 +6,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from headrace.learners import registry
+from headrace.stream.core.doubts import MAX_DOUBTS
 from headrace.stream.core.panel import SCORES, Panel, Scores
 from headrace.stream.core.publishing import summary
 from headrace.stream.core.state import State
+from headrace.stream.core.tally import verdict_scores
 
 
 def report(states: Sequence[State]) -> dict[str, Any]:
@@ -30,9 +32,19 @@ def report(states: Sequence[State]) -> dict[str, Any]:
     }
     if panels:
         whole["answer"] = summary(SCORES[panels[0].task].pooled([each.answer for each in panels]))
+    if states[0].judge:
+        tallies = [state.judge.tally for state in states if state.judge]
+        whole["verdicts"] = verdict_scores(tallies, states[0].settings)
     if len(states) > 1:
         whole["shards"] = [{"shard": state.shard} | report([state]) for state in states]
     return whole
+
+
+def unsure(states: Sequence[State]) -> list[dict[str, Any]]:
+    """List the unlabelled messages with an unsure verdict, the most worth labelling first."""
+    newest_first = [pair for state in states for pair in reversed(state.doubts.items())]
+    ranked = sorted(newest_first, key=lambda pair: pair[1].certainty())
+    return [{"id": id} | asdict(doubt) for id, doubt in ranked[:MAX_DOUBTS]]
 
 
 def panels_of(states: Sequence[State]) -> list[Panel]:

@@ -4,10 +4,13 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from headrace.learners.model import Label
 from headrace.stream.core.columns import Columns
+from headrace.stream.core.doubts import Doubt
 from headrace.stream.core.join import Join
 from headrace.stream.core.panel import Panel, StoredPanel
 from headrace.stream.core.target import Target
+from headrace.stream.core.verdicts import Judge
 from headrace.stream.schema import Kind
 from headrace.stream.settings import Settings
 
@@ -21,6 +24,7 @@ class Counts(Struct):
     predicted: int = 0
     duplicates: int = 0
     corrected: int = 0
+    forgotten: int = 0
     expired: int = 0
     expired_labels: int = 0
     tombstones: int = 0
@@ -52,6 +56,8 @@ class _Stored(Struct):
     target: Target
     panel: StoredPanel | None
     join: dict[str, list[tuple[str, bytes]]]
+    judge: Judge | None
+    doubts: dict[str, Doubt]
     history: History
 
 
@@ -66,7 +72,17 @@ class State:
         self.panel: Panel | None = None
         """There are no models until the task is known."""
         self.join = Join()
+        self.judge: Judge | None = None
+        """There are verdicts only with a `positive` class."""
+        self.doubts: dict[str, Doubt] = {}
         self.history = History()
+
+    def read_label(self, raw: Any) -> Label:
+        """Take a label in. The first of the positive class fixes how verdicts spell it."""
+        y = self.target.read(raw)
+        if self.judge:
+            self.judge.positive = str(self.target.peek(self.judge.positive))
+        return y
 
     def dump(self) -> bytes:
         stored = _Stored(
@@ -79,6 +95,8 @@ class State:
             target=self.target,
             panel=self.panel.dump() if self.panel else None,
             join=self.join.dump(),
+            judge=self.judge,
+            doubts=self.doubts,
             history=self.history,
         )
         return msgpack.encode(stored)
@@ -90,5 +108,6 @@ class State:
         state.counts, state.target, state.history = stored.counts, stored.target, stored.history
         state.columns = Columns(stored.settings, stored.seen_columns, stored.guessed_columns)
         state.panel = Panel.load(stored.panel, stored.settings.window) if stored.panel else None
+        state.judge, state.doubts = stored.judge, stored.doubts
         state.join.load(stored.join)
         return state

@@ -6,14 +6,17 @@ from msgspec import DecodeError, json
 
 from headrace.errors import EventError
 from headrace.learners.model import Features
-from headrace.stream.core import changes, labels, publishing
+from headrace.stream.core import changes, corrections, labels, publishing
+from headrace.stream.core.answering import answer, explain, predict
 from headrace.stream.core.decoding import decode_fields
 from headrace.stream.core.join import Pending
-from headrace.stream.core.records import Alert, BrokenRow, Input, Outcome, Output, Prediction
+from headrace.stream.core.records import Alert, BrokenRow, Input, Outcome, Output
 from headrace.stream.core.state import State
 from headrace.stream.core.values import to_id
 from headrace.stream.schema import Schema
 from headrace.stream.settings import Settings
+
+__all__ = ["explain", "predict", "step"]
 
 
 def step(state: State, input: Input) -> Outcome:
@@ -25,11 +28,6 @@ def step(state: State, input: Input) -> Outcome:
         return _STEPS[input.op](state, input, input.value)
     except EventError as error:
         return _reject(state, input.value.decode(errors="backslashreplace"), input.origin, error)
-
-
-def predict(state: State, fields: dict[str, Any]) -> Prediction:
-    """Answer without changing anything."""
-    return _predict(state, state.columns.encode(fields)[0], None)
 
 
 def _on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -47,7 +45,7 @@ def _on_event(state: State, input: Input, value: bytes) -> Outcome:
         changes.seat_models(state)
     if label is not None:
         labels.panel_for(state, label, outputs)
-    prediction = _predict(state, x, id)
+    prediction = answer(state, x, id)
     outputs.append(publishing.prediction(state, prediction))
 
     key = input.ref or id
@@ -67,19 +65,27 @@ def _on_event(state: State, input: Input, value: bytes) -> Outcome:
 def _on_repeat(state: State, id: str, x: Features, label: Any, origin: str) -> Outcome:
     """An event whose id is known is not predicted again, but its label may be news."""
     if label is not None:
-        return labels.join(state, id, label, origin, remember=True)
+        return labels.join(state, id, label, origin, remember=True, resent=x)
     state.counts.duplicates += 1
     waiting = state.join.pending.get(id)
-    return Outcome("duplicate", [], waiting.prediction if waiting else _predict(state, x, id))
+    return Outcome("duplicate", [], waiting.prediction if waiting else answer(state, x, id))
 
 
 def _on_label(state: State, input: Input, value: bytes) -> Outcome:
     fields = decode_fields(value)
-    id = to_id(fields.get("id", fields.get(state.settings.id or "id")))
+    if fields.get("forget") is True:
+        return _on_forget(state, input, value)
+    id = _named_id(state, fields)
     label = labels.checked(state, fields.get("label", fields.get(state.settings.target)))
     if id is None or label is None:
         raise EventError('a label must be like {"id": ..., "label": ...}, with neither one empty')
     return labels.join(state, id, label, input.origin, remember=input.ref is None)
+
+
+def _on_forget(state: State, input: Input, value: bytes) -> Outcome:
+    if (id := _named_id(state, decode_fields(value))) is None:
+        raise EventError('a request to forget must be like {"id": ...}')
+    return corrections.forget(state, id)
 
 
 def _on_broken(state: State, input: Input, value: bytes) -> Outcome:
@@ -121,8 +127,8 @@ def _identify(state: State, input: Input, fields: dict[str, Any]) -> tuple[str, 
     return f"{state.shard}:{number}" if state.shard else str(number), False
 
 
-def _predict(state: State, x: Features, id: str | None) -> Prediction:
-    return state.panel.predict(x, id) if state.panel else Prediction(id, None, None, {})
+def _named_id(state: State, fields: dict[str, Any]) -> str | None:
+    return to_id(fields.get("id", fields.get(state.settings.id or "id")))
 
 
 def _reject(state: State, input: str, origin: str, reason: object) -> Outcome:
@@ -140,6 +146,7 @@ def _decode(value: bytes, struct: type[Any]) -> Any:
 _STEPS = {
     "event": _on_event,
     "label": _on_label,
+    "forget": _on_forget,
     "broken": _on_broken,
     "configure": _on_configure,
     "alert": _on_alert,

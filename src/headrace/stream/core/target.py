@@ -35,7 +35,7 @@ class Target(Struct):
             if to_number(raw) is None:
                 shown = reprlib.repr(raw)
                 raise EventError(f"the label {shown} is not a number within ±{MAX_MAGNITUDE}")
-        elif _folded(name := class_name(raw)) not in self.classes:
+        elif folded(name := class_name(raw)) not in self.classes:
             if len(name) > MAX_CLASS_LENGTH:
                 raise EventError(f"the label is longer than {MAX_CLASS_LENGTH} characters")
             if len(self.classes) >= MAX_CLASSES:
@@ -47,13 +47,13 @@ class Target(Struct):
         if self.task == "regression":
             return float(raw)
         name = class_name(raw)
-        return self.classes.get(_folded(name), name)
+        return self.classes.get(folded(name), name)
 
     def read(self, raw: Any) -> Label:
         """Like `peek`, but a new class is remembered."""
         label = self.peek(raw)
         if isinstance(label, str):
-            self.classes.setdefault(_folded(label), label)
+            self.classes.setdefault(folded(label), label)
         return label
 
     def observe(self, x: Features, raw: Any) -> None:
@@ -64,15 +64,15 @@ class Target(Struct):
         else:
             self.sample.append((x, number))
 
-    def amend(self, x: Features, wrong: Any, right: Any) -> None:
-        """Follow a correction."""
-        self.sample.remove((x, float(wrong)))
-        self.observe(x, right)
+    def withdraw(self, x: Features, raw: Any) -> None:
+        """Undo `observe`."""
+        if (example := (x, float(raw))) in self.sample:
+            self.sample.remove(example)
 
 
 def _numeric(raw: Any) -> float | None:
     return None if isinstance(raw, bool) else to_number(raw)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(name.casefold().split())

@@ -1,0 +1,57 @@
+"""Taking a label back: for another one, or for none."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.errors import EventError
+from headrace.learners.model import Features
+from headrace.stream.core.join import Learned
+from headrace.stream.core.panel import Panel
+from headrace.stream.core.records import Outcome, Status
+from headrace.stream.core.state import State
+
+_TOO_OLD = "the features of {!r} are no longer held, so it cannot be {}"
+
+
+def relabel(
+    state: State, panel: Panel, id: str, earlier: Learned, label: Any, resent: Features | None
+) -> Status:
+    if state.target.peek(earlier.label) == state.target.peek(label):
+        state.counts.duplicates += 1
+        return "duplicate"
+    if (x := earlier.features or resent) is None:
+        raise EventError(_TOO_OLD.format(id, "corrected by id; send it whole with its label"))
+    wrong, right = state.target.read(earlier.label), state.read_label(label)
+    panel.correct(x, wrong, right, earlier.models)
+    if state.judge and earlier.ruling:
+        state.judge.unlearn(earlier.ruling, wrong)
+        state.judge.learn(earlier.ruling, right)
+    state.counts.corrected += 1
+    if not state.target.settled:
+        state.target.withdraw(x, earlier.label)
+        state.target.observe(x, label)
+    example = replace(earlier, features=x, label=label, models=list(panel.members))
+    state.join.remember(id, example, state.settings.max_remembered)
+    return "corrected"
+
+
+def forget(state: State, id: str) -> Outcome:
+    """Drop what is held under an id, and take its example from the models that can give it up."""
+    earlier, reason = state.join.recall(id), None
+    if not (earlier or id in state.join.pending or id in state.join.early):
+        raise EventError(f"there is nothing to forget under the id {id!r}")
+    if earlier and state.panel:
+        if earlier.features is None:
+            raise EventError(_TOO_OLD.format(id, "forgotten"))
+        y = state.target.read(earlier.label)
+        if unable := state.panel.forget(earlier.features, y, earlier.models):
+            reason = f"{', '.join(unable)} cannot forget an example; only naive Bayes can"
+        if state.judge and earlier.ruling:
+            state.judge.unlearn(earlier.ruling, y)
+        if not state.target.settled:
+            state.target.withdraw(earlier.features, earlier.label)
+    state.join.discard(id)
+    state.doubts.pop(id, None)
+    state.counts.forgotten += 1
+    return Outcome("forgotten", [], reason=reason)

@@ -1,0 +1,99 @@
+"""Spam, ham or unsure. Here "spam" is the positive class, and "ham" is any other."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from headrace.learners.model import Label, Proba, likeliest
+from headrace.stream.core.class_scores import ClassScores
+from headrace.stream.core.cutoff import HamScores
+from headrace.stream.core.panel import Panel
+from headrace.stream.core.records import UNSURE, Prediction
+from headrace.stream.core.target import Target, folded
+
+MIN_SPAM = 5
+"""Until a model knows a few, what it says of ham is no guide to what it will say."""
+_SURE_HAM = math.log(0.1 / 0.9)
+_ODDS_FLOOR = 1e-300
+
+
+class Ruling(Struct, array_like=True):
+    """What was said of a message before its label, kept in case that label is taken back."""
+
+    positive: str
+    verdict: str
+    scores: dict[str, float]
+
+
+class Judge(Struct):
+    positive: str
+    """As the labels spell it, once one has."""
+    budget: float
+    spam_seen: int = 0
+    ham: dict[str, HamScores] = {}
+    """By model, so that a new leader is held to a cutoff on its own scale."""
+    tally: dict[str, int] = {}
+
+    def verdict(self, prediction: Prediction) -> str:
+        model = prediction.model or ""
+        cutoff = self.ham[model].cutoff(self.budget) if model in self.ham else None
+        if cutoff is None or (split := self._split(prediction.models[model].proba)) is None:
+            return UNSURE
+        score, others = split
+        if score > max(cutoff, 0.0):
+            return self.positive
+        return likeliest(others) if score < _SURE_HAM else UNSURE
+
+    def ruling(self, prediction: Prediction, models: Sequence[str]) -> Ruling:
+        scores = {
+            name: split[0]
+            for name, vote in prediction.models.items()
+            if self.spam_seen >= MIN_SPAM and name in models and (split := self._split(vote.proba))
+        }
+        return Ruling(self.positive, prediction.verdict or UNSURE, scores)
+
+    def learn(self, ruling: Ruling, y: Label) -> None:
+        if self._count(ruling, y, 1) and y != self.positive:
+            for name, score in ruling.scores.items():
+                self.ham.setdefault(name, HamScores()).add(score, self.budget)
+
+    def unlearn(self, ruling: Ruling, y: Label) -> None:
+        """A spam that was labelled ham would hold the cutoff up for as long as it stayed."""
+        if self._count(ruling, y, -1) and y != self.positive:
+            for name, score in ruling.scores.items():
+                self.ham.get(name, HamScores()).discard(score)
+
+    def recall(self, panel: Panel, target: Target) -> None:
+        """Start from the models' rolling windows, which with two classes hold the scores."""
+        for name in panel.contenders if len(target.classes) == 2 else ():
+            scores, self.spam_seen = panel.members[name].scores, 0
+            for truth, margin in scores.margins() if isinstance(scores, ClassScores) else ():
+                if truth == self.positive:
+                    self.spam_seen += 1
+                elif self.spam_seen >= MIN_SPAM:
+                    self.ham.setdefault(name, HamScores()).add(-margin, self.budget)
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Judge"], model: str, positive: str) -> "Judge":
+        """Judge one model by the ham of every shard."""
+        scores = [score for part in parts for score in part.ham.get(model, HamScores()).recent]
+        return cls(positive, parts[0].budget, ham={model: HamScores(scores, sorted(scores))})
+
+    def _split(self, proba: Proba | None) -> tuple[float, Proba] | None:
+        """Give the log odds of spam, and the other classes. A lone class has no odds."""
+        others = dict(proba or {})
+        if (spam := others.pop(self.positive, None)) is None or not others:
+            return None
+        ham = math.fsum(others.values())
+        return math.log(spam + _ODDS_FLOOR) - math.log(ham + _ODDS_FLOOR), others
+
+    def _count(self, ruling: Ruling, y: Label, change: int) -> bool:
+        """Tally a ruling, unless it was made about another positive class. Say which."""
+        if folded(ruling.positive) != folded(self.positive):
+            return False
+        said = {self.positive: "spam", UNSURE: UNSURE}.get(ruling.verdict, "ham")
+        cell = f"{'spam' if y == self.positive else 'ham'}_as_{said}"
+        self.tally[cell] = max(self.tally.get(cell, 0) + change, 0)
+        self.spam_seen += change * (y == self.positive)
+        return True
