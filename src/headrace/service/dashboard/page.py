@@ -10,7 +10,7 @@ from msgspec import json
 
 _STYLES = ("theme.css", "layout.css", "figures.css", "forms.css")
 _SHARED_SCRIPTS = ("dom.js", "axes.js", "curves.js", "fit.js", "scores.js", "lists.js", "stream.js")
-_LIVE_SCRIPTS = ("api.js", "trial.js", "live.js")
+_LIVE_SCRIPTS = ("api.js", "trial.js", "labelling.js", "live.js")
 _SAVED_SCRIPTS = ("saved.js",)
 
 

@@ -1,0 +1,33 @@
+// Calls to the service. Paths are relative, so the page also works behind a proxy's prefix.
+
+const TOKEN_KEY = "headrace-token";
+const PATIENCE_MS = 30_000;
+
+class ServiceError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Get a path, or post to it if there is a body. */
+async function call(path, body) {
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  const response = await fetch(path, {
+    method: body ? "POST" : "GET",
+    body: JSON.stringify(body),
+    cache: "no-store",
+    signal: AbortSignal.timeout(PATIENCE_MS),
+    headers: {
+      ...(body && { "Content-Type": "application/json" }),
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
+  }).catch(() => {
+    throw new ServiceError("the service does not answer");
+  });
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  throw new ServiceError(answer?.error ?? `the service answered ${response.status}`, response.status);
+}
+
+const callStream = (name, route, body) => call(`streams/${encodeURIComponent(name)}/${route}`, body);

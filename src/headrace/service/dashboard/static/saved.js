@@ -1,0 +1,20 @@
+// A saved report: the views are in the page, and nothing is fetched.
+
+const views = JSON.parse(byId("views").textContent);
+const names = views.map((view) => view.report.stream);
+const unsure = {
+  node: html("div"),
+  update({ unsure: messages, report }) {
+    patch(this.node, report.verdicts && unsureList(messages, report.verdicts.positive));
+  },
+};
+const page = new StreamPage(unsure);
+
+function showChosen() {
+  showStreams(names);
+  if (names.length) page.show(views[names.indexOf(chosenStream(names))]);
+}
+
+showStatus("Saved");
+showChosen();
+addEventListener("hashchange", showChosen);
