@@ -22,7 +22,7 @@ def test_a_service_learns_replays_and_resumes_after_a_stop(data, where, log, nam
     headrace("init", data, "--target", "y", "--name", name, *options_for(where))
     for count in (300, 400):
         write_csv(data, rows(count))
-        with running("serve") as service:
+        with running("serve", "--port", "0") as service:
             headrace("replay", data, "--name", name, *options_for(where))
             until(lambda: log.partitions(f"{name}.journal"))
             until(lambda count=count: len(published(log, f"{name}.predictions")) == count)
@@ -51,7 +51,7 @@ def test_kcat_writes_events_and_labels_and_reads_predictions_and_metrics(kafka, 
         return list(map(json.loads, kcat("-C", "-e", "-t", f"{name}.{topic}").splitlines()))
 
     Path("headrace.toml").write_text(f'kafka = "{kafka}"\n[streams.{name}]\ntarget = "y"\n')
-    with running("serve") as service:
+    with running("serve", "--port", "0") as service:
         until(lambda: f"{name}.journal" in kcat("-L"))
         kcat("-P", "-t", f"{name}.events", records=[*rows(99), {"id": "late", "size": 30}])
         kcat("-P", "-t", f"{name}.labels", records=[{"id": "late", "label": "big"}])

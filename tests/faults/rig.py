@@ -56,7 +56,7 @@ class Rig:
 
     def add_worker(self):
         """Each starts in an empty folder of its own, so all it knows comes from Kafka."""
-        self.workers.append(self._spawn("serve", self.config))
+        self.workers.append(self._spawn("serve", self.config, "--port", "0"))
         return self.workers[-1]
 
     def keep_producing(self):

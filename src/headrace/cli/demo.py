@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from headrace.cli.console import print_json, say
-from headrace.cli.options import AsJson, LearnOptions, LogOptions, Where
+from headrace.cli.options import AsJson, LearnOptions, LogOptions, Watching, WatchOptions, Where
 from headrace.cli.signals import stop_on_signal
 from headrace.producers.options import ReadOptions
 from headrace.producers.sending import SendOptions
@@ -49,13 +49,21 @@ _PROGRAMME = (
 )
 
 
-def demo(*, as_json: AsJson = False, where: Where = LogOptions()) -> None:
+def demo(
+    *, as_json: AsJson = False, where: Where = LogOptions(), watch: Watching = WatchOptions()
+) -> None:
     """Watch models learn real data that ships inside River. Needs no network or broker."""
     from headrace.cli.job import Job, log_for_job, run_job
     from headrace.cli.views.summary import print_summary
+    from headrace.cli.watching import watching
 
     reports = []
-    with log_for_job(where) as log, TemporaryDirectory() as folder, stop_on_signal() as stop:
+    with (
+        log_for_job(where) as log,
+        TemporaryDirectory() as folder,
+        stop_on_signal() as stop,
+        watching(watch, stop) as showcase,
+    ):
         for showing in _PROGRAMME:
             path = Path(folder, f"{showing.stream}.csv")
             columns, rows = _save(showing, path)
@@ -68,7 +76,7 @@ def demo(*, as_json: AsJson = False, where: Where = LogOptions()) -> None:
                 SendOptions(rate=rows / _SECONDS_TO_WATCH if sys.stderr.isatty() else None),
             )
             say(showing.about)
-            reports.append(run_job(log, job, stop))
+            reports.append(run_job(log, job, stop, showcase))
             if not as_json:
                 print_summary(reports[-1])
             if stop.is_set():

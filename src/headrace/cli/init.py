@@ -50,7 +50,7 @@ def init(
     if where.kafka and where.state:
         raise ConfigError("give either --kafka or --state, not both")
     dataset = open_dataset(sources, reading)
-    text = config_text.stream_table(stream, settings_for(dataset.schema, learning))
+    text = config_text.stream_table(stream, settings_for(dataset, learning))
     if not config.exists():
         state = where.state and (where.state if config.parent == Path() else where.state.resolve())
         text = config_text.log_lines(where.kafka, state) + text

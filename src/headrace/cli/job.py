@@ -22,6 +22,7 @@ from headrace.producers.replay import Replay, known_schema
 from headrace.producers.scoring import score_dataset
 from headrace.producers.sending import SendOptions
 from headrace.producers.source import Dataset
+from headrace.service.host import Showcase
 from headrace.stream.core.kept import KeptModels
 from headrace.stream.core.report import report
 from headrace.stream.local import LocalWorker
@@ -57,17 +58,18 @@ def log_for_job(where: LogOptions) -> Iterator[Log]:
     say("Nothing was kept. To keep the models, add --state DIR or --kafka HOST:PORT.")
 
 
-def run_job(log: Log, job: Job, stop: Event) -> dict[str, Any]:
+def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, Any]:
     notes = Notes(log, job.stream)
     seed = job.learning.seed or 0
     dataset = open_dataset(job.sources, job.reading, known=known_schema(notes), seed=seed)
-    settings = settings_for(dataset.schema, job.learning, notes.settings(), job.sending.label_delay)
+    settings = settings_for(dataset, job.learning, notes.settings(), job.sending.label_delay)
     holdout = _open_holdout(job, dataset.schema)
     replay = Replay(log, job.stream, dataset, job.sending, settings.shards)
 
     with ExitStack() as stack:
         worker = stack.enter_context(closing(LocalWorker(log, job.stream, settings)))
         file = stack.enter_context(closing(PredictionFile(job.predictions, log, worker.states)))
+        showcase.add(worker.runners)
         describe_dataset(job.stream, dataset)
         with LiveView(worker.states, lambda: replay.progress) as view:
             for _ in stack.enter_context(closing(replay.steps())):
@@ -88,15 +90,17 @@ def run_job(log: Log, job: Job, stop: Event) -> dict[str, Any]:
 
 
 def settings_for(
-    schema: Schema, learning: LearnOptions, stored: Settings | None = None, label_delay: int = 0
+    dataset: Dataset, learning: LearnOptions, stored: Settings | None = None, label_delay: int = 0
 ) -> Settings:
     """Lay the files' schema and the options over what the stream last ran with."""
+    schema = dataset.schema
     if not schema.target:
         raise ConfigError(f"say what to predict with --target, one of: {', '.join(schema.columns)}")
     if not FEATURE_KINDS & set(schema.columns.values()):
         raise ConfigError("no column is left to learn from; see --features and --kind")
     base = stored or Settings(target=schema.target)
     table = to_builtins(base) | to_builtins(schema) | learning.as_settings()
+    table["positive"] = table["positive"] or dataset.positive
     table["columns"] = base.columns | schema.columns
     table["max_pending"] = max(base.max_pending, label_delay + 1)
     if models := table["models"]:

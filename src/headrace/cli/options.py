@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -35,12 +35,26 @@ class LearnOptions:
     """Seeds the models and any shuffling. Default: 0."""
     window: int | None = None
     """How many events the rolling scores cover. Default: 1,000."""
+    positive: str | None = None
+    """The class to catch, such as spam. Each prediction then has a verdict, which may be unsure."""
+    false_positive_budget: float | None = None
+    """The share of the other class that may get the positive verdict. Default: 0.002."""
 
     def as_settings(self) -> dict[str, object]:
         """The settings that were given, by their names in headrace.toml."""
         models = [name.strip() for listed in self.model for name in listed.split(",")]
-        given = {"models": models or None, "seed": self.seed, "window": self.window}
+        given = asdict(self) | {"model": None, "models": models or None}
         return {key: value for key, value in given.items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions:
+    dashboard: Annotated[bool, Parameter(negative=())] = False
+    """Open the live dashboard, and keep it up until Ctrl-C."""
+    port: int | None = None
+    """Serve the dashboard on this port. Default: 8470, or any free port if that is taken."""
+    report: Path | None = None
+    """Save the dashboard's view as one HTML file."""
 
 
 def _flat(group: str, order: int) -> Parameter:
@@ -51,10 +65,11 @@ Reading = Annotated[ReadOptions, _flat("Reading", 1)]
 Learning = Annotated[LearnOptions, _flat("Learning", 2)]
 Sending = Annotated[SendOptions, _flat("Sending", 3)]
 Where = Annotated[LogOptions, _flat("Log", 4)]
+Watching = Annotated[WatchOptions, _flat("Dashboard", 5)]
 
 Sources = Annotated[
     list[str],
-    Parameter(help="CSV, TSV, JSON Lines, Parquet or xlsx files, or - for standard input."),
+    Parameter(help="CSV, TSV, JSON Lines, Parquet, xlsx or mailboxes; - is standard input."),
 ]
 StreamName = Annotated[
     str | None, Parameter(help="The stream's name. Default: the first source's file stem.")

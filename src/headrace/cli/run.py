@@ -12,6 +12,8 @@ from headrace.cli.options import (
     Sending,
     Sources,
     StreamName,
+    Watching,
+    WatchOptions,
     Where,
     check_not_input,
     stream_name,
@@ -33,6 +35,7 @@ def run(
     learning: Learning = LearnOptions(),
     sending: Sending = SendOptions(),
     where: Where = LogOptions(),
+    watch: Watching = WatchOptions(),
 ) -> None:
     """Replay files, learn them and report, in one process.
 
@@ -45,9 +48,11 @@ def run(
     """
     from headrace.cli.job import Job, log_for_job, run_job
     from headrace.cli.views.summary import print_summary
+    from headrace.cli.watching import watching
 
-    check_not_input(predictions, holdout, *sources)
+    for output in (predictions, watch.report):
+        check_not_input(output, holdout, *sources)
     job = Job(stream_name(name, sources), sources, reading, learning, sending, holdout, predictions)
-    with log_for_job(where) as log, stop_on_signal() as stop:
-        report = run_job(log, job, stop)
+    with log_for_job(where) as log, stop_on_signal() as stop, watching(watch, stop) as showcase:
+        report = run_job(log, job, stop, showcase)
         (print_json if as_json else print_summary)(report)

@@ -10,6 +10,7 @@ from headrace.stream.core.records import BrokenRow, Input
 from headrace.stream.envelope import to_message
 from headrace.stream.log.protocol import Message, Place
 from headrace.stream.schema import MAX_EVENT_BYTES, Schema
+from headrace.stream.topics import partition_for
 
 _BROKEN_EXCERPT = 100_000
 _encode = json.Encoder().encode
@@ -86,10 +87,7 @@ class Outbox:
 
     def _place(self, number: int, id: str | None) -> Place:
         if id and len(self._places) > 1:
-            # As Kafka's own producers do, so that a label keyed by this id finds the same shard.
-            from kafka.partitioner import murmur2
-
-            number = murmur2(id.encode()) & 0x7FFFFFFF
+            return self._places[partition_for(id, len(self._places))]
         return self._places[number % len(self._places)]
 
 

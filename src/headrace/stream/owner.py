@@ -10,6 +10,7 @@ from headrace.errors import ConfigError, LogError
 from headrace.stream.core import changes
 from headrace.stream.core.records import Alert, Input, Outcome
 from headrace.stream.core.step import step
+from headrace.stream.fair_lock import FairLock
 from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
 from headrace.stream.settings import Settings
 from headrace.stream.store.build import this_build
@@ -34,6 +35,8 @@ class Owner:
         """Take over. Opening `writer` has fenced the last owner, so what is read here is final."""
         self._log, self._writer, self._shard, self._settings = log, writer, shard, settings
         self._tail_bytes, self._snapshot_cost = 0, 0.0
+        self.between_steps = FairLock()
+        """Another thread may read the state while it holds this."""
 
         shelf = read_shelf(log, shard, settled=True)
         started = time.monotonic()
@@ -50,7 +53,8 @@ class Owner:
             return
         replay, exact = recovered
         self.state, self.mark = replay.state, replay.mark
-        self._snapshot_batch = shelf.sound[max(shelf.sound)].mark.batch
+        newest = shelf.sound[max(shelf.sound)]
+        self._snapshot_batch, self.state_bytes = newest.mark.batch, len(newest.state)
         changes.check_change(self.state, settings)
         if replay.upgraded or shelf.newest_is_damaged:
             self._snapshot()
@@ -74,7 +78,10 @@ class Owner:
         3. Only then tell anybody.
         """
         started = time.monotonic()
-        outcomes = [step(self.state, input) for input in inputs]
+        outcomes = []
+        for input in inputs:
+            with self.between_steps:
+                outcomes.append(step(self.state, input))
         self._tail_seconds += time.monotonic() - started
 
         published: dict[str, list[Message]] = {topic: [] for topic in OUTPUTS}
@@ -87,8 +94,8 @@ class Owner:
         self._ends |= self._writer.commit({**batch, self._shard.place("journal"): entry, **also})
         self._tail_bytes += sum(len(chunk.value or b"") for chunk in entry)
 
-        for alert in published["alerts"]:
-            logger.warning("%s: %s", self._shard, json.decode(alert.value or b"")["message"])
+        for alert in (json.decode(message.value or b"") for message in published["alerts"]):
+            logger.warning("%s: %s", self._shard, alert["message"], extra={"alert": alert})
         return outcomes
 
     def snapshot_is_due(self) -> bool:
@@ -111,8 +118,9 @@ class Owner:
         started, shard = time.monotonic(), self._shard
         place = shard.place("snapshots")
         offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
-        chunks = to_chunks(Snapshot(this_build(), self.mark, offsets, self.state.dump()))
-        self._snapshot_cost = time.monotonic() - started
+        state = self.state.dump()
+        chunks = to_chunks(Snapshot(this_build(), self.mark, offsets, state))
+        self._snapshot_cost, self.state_bytes = time.monotonic() - started, len(state)
         self._kept[self._ends[place]] = offsets["journal"]
         self._ends |= self._writer.commit({place: chunks, **also})
         self._snapshot_batch, self._tail_bytes, self._tail_seconds = self.mark.batch, 0, 0.0

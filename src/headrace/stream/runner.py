@@ -1,12 +1,17 @@
 """One shard at work: batches from the input topics to its owner, and the housekeeping between."""
 
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
+from headrace.errors import LogError
 from headrace.stream import topics
 from headrace.stream.core.records import Input, Outcome
+from headrace.stream.core.state import State
+from headrace.stream.fair_lock import FairLock
 from headrace.stream.intake import Intake
-from headrace.stream.log.protocol import Log
+from headrace.stream.log.protocol import Log, Positions
+from headrace.stream.meter import Meter
 from headrace.stream.owner import Owner
 from headrace.stream.settings import Settings
 from headrace.stream.topics import Shard
@@ -27,11 +32,16 @@ def prepare(log: Log, stream: str, settings: Settings) -> list[Shard]:
 
 
 class Runner:
+    """One thread advances it. Any thread may submit to it, and read from it."""
+
     def __init__(self, log: Log, shard: Shard, settings: Settings) -> None:
         self.shard = shard
+        self.meter = Meter()
         self._settings = settings
         self._limit = _FIRST_BATCH
-        self._records = self._bytes = 0
+        self._turn = FairLock()
+        self._failure: Exception | None = None
+        self._closed = False
         with ExitStack() as opened:
             name = f"headrace.{shard.stream}.{shard.number}"
             writer = opened.enter_context(closing(log.writer(name)))
@@ -42,37 +52,76 @@ class Runner:
 
     def advance(self, timeout: float) -> list[Outcome]:
         """Learn the next batch, waiting at most `timeout` seconds for one."""
-        return self._take(self.intake.poll(self._limit, timeout))
-
-    def look_ahead(self) -> list[Outcome]:
-        """Bring `intake.lag()` up to date."""
-        return self._take(self.intake.review())
-
-    def tidy(self) -> None:
-        """Take a snapshot, and trim the stream's own inputs, well behind what has been learned."""
-        self.owner.snapshot()
-        if not self._bytes:
-            return
-        retained = int(self._settings.retention_mb * 1e6 * self._records / self._bytes)
-        own = {self.shard.place(topic).topic for topic in topics.INPUTS}
-        for place, position in self.owner.mark.positions.items():
-            if place.topic in own and position > retained:
-                self.owner.trim(place, position - retained)
-
-    def close(self) -> None:
-        self._opened.close()
-
-    def _take(self, inputs: list[Input]) -> list[Outcome]:
-        if not inputs and self.intake.positions == self.owner.mark.positions:
-            return []
+        inputs = self.intake.poll(self._limit, timeout)
         started = time.monotonic()
-        outcomes = self.owner.take(inputs, self.intake.positions)
+        outcomes = self._take_polled(inputs)
         if len(inputs) >= self._limit:
             # Batches of a steady duration keep stopping quick, however slow the models are.
             factor = min(4.0, _BATCH_SECONDS / max(time.monotonic() - started, 1e-3))
             self._limit = max(_FIRST_BATCH, min(_MAX_BATCH, int(self._limit * factor)))
-        self._records += len(inputs)
-        self._bytes += sum(len(input.value or b"") + len(input.origin) for input in inputs)
-        if self.owner.snapshot_is_due():
-            self.tidy()
         return outcomes
+
+    def look_ahead(self) -> list[Outcome]:
+        """Bring `intake.lag()` up to date."""
+        return self._take_polled(self.intake.review())
+
+    def submit(self, inputs: list[Input]) -> list[Outcome]:
+        """Learn inputs that come from no topic. The journal makes them durable like any other."""
+        with self._writing():
+            return self._take(inputs, {})
+
+    @contextmanager
+    def reading(self) -> Iterator[State]:
+        """Hold the state still between two steps. It may be a batch ahead of the log."""
+        with self.owner.between_steps:
+            if self._failure:
+                raise LogError(f"{self.shard} is recovering")
+            yield self.owner.state
+
+    def tidy(self) -> None:
+        with self._writing():
+            self._tidy()
+
+    def close(self) -> None:
+        with self._turn:
+            self._closed = True
+            self._opened.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """After one failure nothing more is written: memory may hold what the log does not."""
+        with self._turn:
+            if self._closed:
+                raise LogError(f"{self.shard} has stopped here")
+            if self._failure:
+                raise self._failure
+            try:
+                yield
+            except Exception as error:
+                self._failure = error
+                raise
+
+    def _take_polled(self, inputs: list[Input]) -> list[Outcome]:
+        with self._writing():
+            if not inputs and self.intake.positions == self.owner.mark.positions:
+                return []
+            self.meter.count_read(inputs)
+            return self._take(inputs, self.intake.positions)
+
+    def _take(self, inputs: list[Input], positions: Positions) -> list[Outcome]:
+        with self.meter.timing(len(inputs)):
+            outcomes = self.owner.take(inputs, positions)
+        if self.owner.snapshot_is_due():
+            self._tidy()
+        return outcomes
+
+    def _tidy(self) -> None:
+        """Take a snapshot, and trim the stream's own inputs, well behind what has been learned."""
+        self.owner.snapshot()
+        if not (record_bytes := self.meter.mean_record_bytes()):
+            return
+        retained = int(self._settings.retention_mb * 1e6 / record_bytes)
+        own = {self.shard.place(topic).topic for topic in topics.INPUTS}
+        for place, position in self.owner.mark.positions.items():
+            if place.topic in own and position > retained:
+                self.owner.trim(place, position - retained)

@@ -52,6 +52,13 @@ def checkpoints(stream: str) -> Place:
     return Place(f"{stream}.checkpoints", 0)
 
 
+def partition_for(id: str, partitions: int) -> int:
+    """Choose as Kafka's Java producer does for a record with this key."""
+    from kafka.partitioner import murmur2
+
+    return int(murmur2(id.encode()) & 0x7FFFFFFF) % partitions
+
+
 def shards_of(log: Log, stream: str) -> list[Shard]:
     """List every shard that the stream has ever had."""
     return [Shard(stream, number) for number in range(log.partitions(f"{stream}.journal"))]

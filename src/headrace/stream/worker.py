@@ -1,6 +1,8 @@
 """A long-running member of a group: it runs whichever shards it is handed, a thread for each."""
 
 import logging
+import math
+import time
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
@@ -11,11 +13,12 @@ from headrace.stream.config import Config
 from headrace.stream.log.protocol import Group, Log, Place
 from headrace.stream.runner import Runner, prepare
 from headrace.stream.settings import Settings
-from headrace.stream.topics import Shard
+from headrace.stream.topics import Shard, partition_for
 
 logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
+_PROBE_SECONDS = 2.0
 
 
 class ShardThread(Thread):
@@ -53,6 +56,8 @@ class ShardThread(Thread):
 
 
 class Worker:
+    writable = True
+
     def __init__(self, log: Log, config: Config, address: str = "") -> None:
         self.threads: dict[Shard, ShardThread] = {}
         self._log = log
@@ -63,7 +68,38 @@ class Worker:
             for stream, settings in config.streams.items()
             for shard in prepare(log, stream, settings)
         }
+        self._partitions = {name: log.partitions(f"{name}.labels") for name in config.streams}
         self._broken: dict[Shard, StateError] = {}
+        self._joined = False
+        self._heard_at = -math.inf
+
+    @property
+    def shards(self) -> list[Shard]:
+        return list(self._shards.values())
+
+    def shard_for(self, stream: str, id: str) -> int:
+        """Name the shard that reads records keyed by this id."""
+        return partition_for(id, self._partitions[stream]) % self._config.streams[stream].shards
+
+    def runner(self, shard: Shard) -> Runner | None:
+        thread = self.threads.get(shard)
+        return thread.runner if thread else None
+
+    def address_of(self, shard: Shard) -> str | None:
+        """Ask the log which other worker has a shard."""
+        address = self._log.holder(self._config.group, shard.place("journal"))
+        return None if shard in self.threads or shard in self._broken else address
+
+    def not_ready(self) -> str | None:
+        """Say why this worker cannot do its share, if it cannot."""
+        if time.monotonic() - self._heard_at > 3 * _PROBE_SECONDS:
+            return f"cut off from {self._log}"
+        if not self._joined:
+            return "joining the group"
+        if self._broken:
+            return f"stopped: {', '.join(map(str, self._broken))}"
+        recovering = [str(shard) for shard in list(self.threads) if not self.runner(shard)]
+        return f"recovering: {', '.join(recovering)}" if recovering else None
 
     def run(self, stop: Event) -> None:
         """Work until `stop` is set, or until a fault that trying again cannot mend."""
@@ -80,12 +116,17 @@ class Worker:
     def _supervise(self, group: Group, stop: Event) -> None:
         try:
             held = group.poll(_POLL_SECONDS)
-            self._follow({self._shards[place] for place in held if place in self._shards})
+            self._follow({self._shards[place] for place in held or () if place in self._shards})
+            self._joined = held is not None
             self._check_threads()
+            if time.monotonic() - self._heard_at > _PROBE_SECONDS:
+                self._log.partitions(next(iter(self._shards)).topic)
+                self._heard_at = time.monotonic()
         except LogError as error:
             # Taking over again without a fresh assignment would let two workers fence each
             # other for ever.
             logger.warning("%s; rejoining the group", error)
+            self._joined = False
             self._stop_all()
             group.leave()
             stop.wait(_RETRY_SECONDS)

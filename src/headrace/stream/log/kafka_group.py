@@ -2,32 +2,57 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.errors import IllegalStateError
 
 from headrace.errors import LogError
 from headrace.stream.log.kafka_client import plain_errors, within
 from headrace.stream.log.protocol import Place
 
 _CLIENT_PREFIX = "headrace@"
+_A_WEEK_MS = 7 * 24 * 3_600_000
 
 
-class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Called on kafka-python's I/O thread, where anything but setting a field would stall it."""
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """One stay in the group. It polls on a thread of its own, in calls that do not time out.
 
-    def __init__(self) -> None:
-        self.held: set[Place] = set()
+    If a join completes between two polls, kafka-python drops its result, and can be left with no
+    assignment and no heartbeat for good. Its callbacks run on its I/O thread, so they only queue.
+    """
+
+    def __init__(self, settings: dict[str, Any], topics: list[str]) -> None:
+        self.news: SimpleQueue[set[Place] | Exception] = SimpleQueue()
+        self._consumer = KafkaConsumer(**settings)
+        self._consumer.subscribe(topics, listener=self)
+        Thread(target=self._stay, daemon=True).start()
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
-        self.held = {Place(*partition) for partition in assigned}
+        self.news.put({Place(*partition) for partition in assigned})
 
     def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
         """Work goes on during a rebalance. If a partition moves, its new holder fences us."""
 
     def on_partitions_lost(self, lost: Collection[Any]) -> None:
-        self.held = set()
+        self.news.put(set())
+
+    def end(self) -> None:
+        with suppress(LogError):
+            within(5, "leave", lambda: self._consumer.close(autocommit=False, timeout_ms=3_000))
+
+    def _stay(self) -> None:
+        try:
+            while True:
+                self._consumer.poll(timeout_ms=_A_WEEK_MS)
+                # A record came, so there is a new partition. Nobody needs to read it here.
+                with suppress(KeyError, IllegalStateError):
+                    self._consumer.pause(*self._consumer.assignment())
+        except Exception as error:
+            self.news.put(error)
 
 
 class KafkaGroup:
@@ -56,29 +81,22 @@ class KafkaGroup:
             "max_poll_interval_ms": int(session * 1_000) + 15_000,
             "metadata_max_age_ms": 10_000,
         }
-        self._consumer: Any = None
-        self._assignment = _Assignment()
-        self._generation = 0
+        self._membership: _Membership | None = None
+        self._held: set[Place] | None = None
 
-    def poll(self, timeout: float) -> set[Place]:
-        with plain_errors(f"join group {self._name}"):
-            if self._consumer is None:
-                self._consumer = KafkaConsumer(**self._settings)
-                self._consumer.subscribe(self._topics, listener=self._assignment)
-            self._consumer.pause(*self._consumer.assignment())
-            self._consumer.poll(timeout * 1_000)
-            generation = self._consumer.group_metadata().generation_id
-        # After a missed generation, a partition that is still ours may have been another's.
-        missed = self._generation > 0 and generation > self._generation + 1
-        self._generation = max(generation, self._generation)
-        return set() if missed else self._assignment.held
+    def poll(self, timeout: float) -> set[Place] | None:
+        with plain_errors(f"join group {self._name}"), suppress(Empty):
+            self._membership = self._membership or _Membership(self._settings, self._topics)
+            news = self._membership.news.get(timeout=timeout)
+            if isinstance(news, Exception):
+                raise news
+            self._held = news
+        return self._held
 
     def leave(self) -> None:
-        consumer, self._consumer = self._consumer, None
-        self._assignment, self._generation = _Assignment(), 0
-        if consumer is not None:
-            with suppress(LogError):
-                within(5, "leave", lambda: consumer.close(autocommit=False, timeout_ms=3_000))
+        if self._membership:
+            self._membership.end()
+        self._membership = self._held = None
 
 
 def address_of_holder(group: dict[str, Any], place: Place) -> str | None:

@@ -71,8 +71,8 @@ class Writer(Protocol):
 class Group(Protocol):
     """Shares partitions out among workers."""
 
-    def poll(self, timeout: float) -> set[Place]:
-        """Return the partitions that this member holds now."""
+    def poll(self, timeout: float) -> set[Place] | None:
+        """Return the partitions that this member holds now, or None if it is yet to join."""
 
     def leave(self) -> None:
         """Give everything up. Another poll joins again, and waits for a fresh assignment."""

@@ -1,0 +1,1 @@
+"""The HTTP API, Prometheus metrics and the dashboard."""

@@ -1,0 +1,101 @@
+"""What every request passes first: who may ask, and how much they may send."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from headrace.service.refusal import RefusalError, refuse
+
+MAX_BODY_BYTES = 4_000_000
+MAX_BYTES_IN_FLIGHT = 32_000_000
+_BODY_SECONDS = 30
+_PAGES = ("/", "/docs")
+_OPEN_PATHS = (*_PAGES, "/healthz", "/readyz", "/openapi.json")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    """With a token, the token decides. Without one, only this machine's own programs may ask."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._bearer = f"Bearer {token}".encode() if token else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, path = dict(scope["headers"]), scope["path"]
+        if self._bearer:
+            is_open = path in _OPEN_PATHS or path.startswith("/docs/")
+            if not (
+                is_open or hmac.compare_digest(headers.get(b"authorization", b""), self._bearer)
+            ):
+                return await refuse(401, "send the service's token as `Authorization: Bearer ...`")(
+                    scope, receive, send
+                )
+        elif problem := _from_another_site(headers, path):
+            return await refuse(403, problem)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+def _from_another_site(headers: dict[bytes, bytes], path: str) -> str | None:
+    host = headers.get(b"host", b"localhost")
+    # A hostile site can point its own name at this machine, and so pass as the same origin.
+    if not _names_loopback(host):
+        return "without a token, this service answers only to localhost; set HEADRACE_TOKEN"
+    foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+    if headers.get(b"origin", b"http://" + host) != b"http://" + host or (
+        foreign and path not in _PAGES
+    ):
+        return "pages from other origins may not use this service"
+    return None
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + host.decode()).hostname)
+    except ValueError:
+        return False
+
+
+class BodyBudget:
+    """Counts the bytes of every request until it is answered, so a flood cannot fill memory."""
+
+    def __init__(self) -> None:
+        self._in_flight = 0
+
+    @asynccontextmanager
+    async def read(self, request: Request) -> AsyncIterator[bytes]:
+        _check_size(int(request.headers.get("content-length", 0)))
+        data = bytearray()
+        try:
+            try:
+                async with asyncio.timeout(_BODY_SECONDS):
+                    async for part in request.stream():
+                        data += part
+                        self._in_flight += len(part)
+                        _check_size(len(data))
+                        if self._in_flight > MAX_BYTES_IN_FLIGHT:
+                            raise RefusalError(429, "too much is being sent at once; slow down")
+            except (TimeoutError, ClientDisconnect):
+                raise RefusalError(408, "the body did not arrive") from None
+            yield bytes(data)
+        finally:
+            self._in_flight -= len(data)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise RefusalError(413, f"the body is larger than {MAX_BODY_BYTES:,} bytes")

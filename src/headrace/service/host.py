@@ -1,0 +1,58 @@
+"""What the service needs from whatever runs the streams."""
+
+from typing import Protocol
+
+from headrace.stream.core.state import State
+from headrace.stream.runner import Runner
+from headrace.stream.topics import Shard
+
+
+class Host(Protocol):
+    """`Worker` is one."""
+
+    writable: bool
+
+    @property
+    def shards(self) -> list[Shard]: ...
+
+    def shard_for(self, stream: str, id: str) -> int: ...
+
+    def runner(self, shard: Shard) -> Runner | None: ...
+
+    def address_of(self, shard: Shard) -> str | None: ...
+
+    def not_ready(self) -> str | None: ...
+
+
+class Showcase:
+    """The streams of `run` and `demo`, which can be looked at but learn from their files alone."""
+
+    writable = False
+
+    def __init__(self) -> None:
+        self._runners: dict[Shard, Runner] = {}
+
+    def add(self, runners: list[Runner]) -> None:
+        self._runners = self._runners | {runner.shard: runner for runner in runners}
+
+    def states(self) -> dict[str, list[State]]:
+        states: dict[str, list[State]] = {}
+        for shard, runner in self._runners.items():
+            states.setdefault(shard.stream, []).append(runner.owner.state)
+        return states
+
+    @property
+    def shards(self) -> list[Shard]:
+        return list(self._runners)
+
+    def shard_for(self, stream: str, id: str) -> int:
+        return 0
+
+    def runner(self, shard: Shard) -> Runner | None:
+        return self._runners.get(shard)
+
+    def address_of(self, shard: Shard) -> None:
+        return None
+
+    def not_ready(self) -> None:
+        return None

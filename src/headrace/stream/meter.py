@@ -1,0 +1,41 @@
+"""How fast a shard is going in this process. None of it is part of the stream's state."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headrace.stream.core.records import Input
+
+_RATE_SECONDS = 5
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.batches = 0
+        self.batch_seconds = 0.0
+        self._by_second: Counter[int] = Counter()
+        self._records = self._bytes = 0
+
+    @contextmanager
+    def timing(self, inputs: int) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        now = time.monotonic()
+        self.batches += 1
+        self.batch_seconds += now - started
+        self._by_second[int(now)] += inputs
+        if len(self._by_second) > _RATE_SECONDS + 1:
+            del self._by_second[min(self._by_second)]
+
+    def inputs_per_second(self) -> float:
+        """Average over the last few whole seconds."""
+        now = int(time.monotonic())
+        return sum(self._by_second[at] for at in range(now - _RATE_SECONDS, now)) / _RATE_SECONDS
+
+    def count_read(self, inputs: list[Input]) -> None:
+        self._records += len(inputs)
+        self._bytes += sum(len(input.value or b"") + len(input.origin) for input in inputs)
+
+    def mean_record_bytes(self) -> float:
+        return self._bytes / self._records if self._records else 0.0
