@@ -10,8 +10,8 @@ from headrace.errors import ConfigError, EventError, LogError
 from headrace.producers.mail.assemble import mail_schema
 from headrace.producers.mail.identity import SPAM, TARGET
 from headrace.stream.config import Config
+from headrace.stream.core.answering import predict
 from headrace.stream.core.records import Input
-from headrace.stream.core.step import predict
 from headrace.stream.log.opening import open_log
 from headrace.stream.log.protocol import Log
 from headrace.stream.runner import Runner, prepare

@@ -1,31 +1,28 @@
 """Asking a running service, and finding the one that owns a stream."""
 
 import fcntl
-import json
-import os
-from contextlib import closing
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import urlsplit
 
 from headrace.cli.filter.answer import WORDS_SHOWN, Reply
 from headrace.cli.filter.arguments import Options
-from headrace.errors import ConfigError, HeadraceError, LogError
-
-_CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
+from headrace.client import Client, ServiceError
+from headrace.errors import LogError
 
 
 def ask_service(url: str, options: Options, id: str, fields: dict[str, str]) -> Reply:
     """Raise `LogError` if trying again may work."""
-    body: Reply
-    if options.forget:
-        route, body = "forget", {"id": id}
-    elif options.learn:
-        route, body = "learn", {"features": fields, "label": options.learn, "id": id}
-    else:
-        route = f"predict?explain={WORDS_SHOWN}" if options.why else "predict"
-        body = {"features": fields} | ({"id": id} if options.keep else {})
-    return _post(url, f"/streams/{options.stream}/{route}", body, options.wait)
+    with Client(url, timeout=options.wait) as client:
+        try:
+            if options.forget:
+                return client.forget(options.stream, id)
+            if options.learn:
+                return client.learn(options.stream, fields, options.learn, id)
+            kept_as = id if options.keep else None
+            return client.predict(options.stream, fields, kept_as, WORDS_SHOWN * options.why)
+        except ServiceError as error:
+            if error.status in (None, HTTPStatus.SERVICE_UNAVAILABLE):
+                raise LogError(str(error)) from error
+            raise
 
 
 def owner_url(options: Options) -> str | None:
@@ -44,27 +41,3 @@ def owner_url(options: Options) -> str | None:
     except FileNotFoundError:
         pass
     return None
-
-
-def _post(url: str, path: str, body: Reply, timeout: float) -> Reply:
-    parts = urlsplit(url)
-    if parts.scheme not in _CONNECTIONS or not parts.hostname:
-        raise ConfigError(f"{url!r} is not a URL like http://localhost:8000")
-    headers = {"Content-Type": "application/json"}
-    if token := os.environ.get("HEADRACE_TOKEN", "").strip():
-        headers["Authorization"] = f"Bearer {token}"
-    try:
-        with closing(_CONNECTIONS[parts.scheme](parts.netloc, timeout=timeout)) as connection:
-            connection.request("POST", parts.path.rstrip("/") + path, json.dumps(body), headers)
-            response = connection.getresponse()
-            content = response.read()
-    except (OSError, HTTPException) as error:
-        raise LogError(f"no answer from {url}: {error}") from None
-    try:
-        reply = dict(json.loads(content))
-    except (ValueError, TypeError):
-        raise HeadraceError(f"{url} answered {response.status}, and not as headrace does") from None
-    if response.status != HTTPStatus.OK:
-        fault = LogError if response.status == HTTPStatus.SERVICE_UNAVAILABLE else HeadraceError
-        raise fault(f"{url} answered {response.status}: {reply.get('error', response.reason)}")
-    return reply
