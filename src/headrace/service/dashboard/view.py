@@ -8,7 +8,7 @@ from typing import Any
 from headrace.learners import registry
 from headrace.service.dashboard.timeline import alerts, curve
 from headrace.stream.core.number_scores import NumberScores
-from headrace.stream.core.report import panels_of, report
+from headrace.stream.core.report import panels_of, report, unsure
 from headrace.stream.core.state import State
 from headrace.stream.schema import FEATURE_KINDS
 
@@ -18,6 +18,7 @@ MAX_PAIRS = 500
 _MAX_MISTAKES = 5
 _MAX_SUGGESTED_LABELS = 100
 _MAX_REJECTED = 20
+_MAX_UNSURE = 50
 
 Confusion = dict[str, dict[str, int]]
 
@@ -33,19 +34,20 @@ def stream_view(states: Sequence[State]) -> dict[str, Any]:
         for span in ("total", "rolling"):
             scores[span].pop("confusion", None)
     classes = _by_frequency(confusion)
+    known = [name for state in states for name in state.target.classes.values()]
     return {
         "report": whole,
         "shards": len(states),
         "baselines": [name for name in whole["models"] if name in registry.BASELINES],
         "inputs": inputs[:MAX_INPUTS],
         "inputs_left_out": len(inputs[MAX_INPUTS:]),
-        "labels": classes[:_MAX_SUGGESTED_LABELS],
+        "labels": list(dict.fromkeys(classes + known))[:_MAX_SUGGESTED_LABELS],
         "curve": curve(states, whole),
         "alerts": alerts(states),
         "rejected": rejected[-_MAX_REJECTED:],
         "confusion": _matrix(confusion, classes) if classes else None,
         "pairs": _pairs(states),
-        "unsure": [],
+        "unsure": unsure(states)[:_MAX_UNSURE],
     }
 
 

@@ -75,7 +75,7 @@ class Curves {
     const line = (scores) => scores.map((score, point) => !present(score) ? "" :
       `${present(scores[point - 1]) ? "L" : "M"}${plot.x(learned[point])} ${plot.y(score)}`).join("");
     const marks = series.toReversed().map(([name, scores]) =>
-      svg("g", { class: `series ${seriesClass(view, name)}` },
+      svg("g", { class: `series ${seriesClass(view, name)}${name === view.report.best ? " leading" : ""}` },
         svg("path", { d: line(scores) }),
         present(scores[at]) && svg("circle", { cx: x, cy: plot.y(scores[at]), r: 3.5 })));
     const flags = view.alerts.map((alert) => svg("g", { class: "flag" },

@@ -29,7 +29,7 @@ function unsureList(messages, positive, actions = () => null) {
   return list("Unsure messages", messages.map((message) => item(
     html("p", { class: "excerpt" }, message.excerpt),
     html("div", { class: "row" },
-      hint(`${percent(message.probability)} ${positive} · id ${message.id}`),
+      hint(present(message.probability) && `${percent(message.probability)} ${positive} · `, `id ${message.id}`),
       actions(message)),
   )));
 }

@@ -24,7 +24,7 @@ function tiles(view) {
   const { report, live } = view;
   return [
     leaderTile(view),
-    tile("Learned", count(report.learned), `of ${several(report.events, "event")}`),
+    tile("Events learned", count(report.learned), `of ${count(report.events)}`),
     live && tile("Throughput", count(live.events_per_second), "events a second"),
     live && tile("Lag", count(live.lag), "records to read"),
     tile("Pending", count(report.pending), "awaiting a label"),
@@ -32,7 +32,8 @@ function tiles(view) {
   ];
 }
 
-function leaderTile({ report, baselines }) {
+function leaderTile(view) {
+  const { report, baselines } = view;
   const { key, title, format, sign } = headline(report);
   const score = (name) => report.models[name]?.rolling[key];
   if (!present(score(report.best))) return tile("Leader", "–", "no scores yet", "leader");
@@ -41,7 +42,7 @@ function leaderTile({ report, baselines }) {
   const behind = sign * (score(report.best) - score(rival)) < 0;
   const against = rival && ` · ${behind ? "behind" : "against"} ${rival} at ${format(score(rival))}`;
   const note = [`${title} ${format(score(report.best))}`, against];
-  return tile("Leader", report.best, note, behind ? "leader warning" : "leader");
+  return tile("Leader", [swatch(view, report.best), report.best], note, behind ? "leader warning" : "leader");
 }
 
 function verdictTiles({ positive, budget, spam_caught, ham_blocked, unsure }) {
@@ -56,12 +57,11 @@ function scoreTable(view) {
   if (!report.learned) return empty("Scores start with the first label.");
   const metrics = METRICS[report.task];
   const [first] = metrics;
-  const spans = report.answer.holdout ? ["total", "holdout"] : ["total"];
   const heading = (title, span) => html("th", { scope: "col" }, title, html("small", {}, span));
   const row = (scores, ...name) => html("tr", {},
     html("th", { scope: "row" }, name),
     metrics.map(({ key, format }) => html("td", {}, format(scores.rolling[key]))),
-    spans.map((span) => html("td", {}, first.format(scores[span]?.[first.key]))));
+    html("td", {}, first.format(scores.total[first.key])));
   const tag = (name) => name === report.best ? html("span", { class: "tag best" }, "leader")
     : view.baselines.includes(name) && html("span", { class: "tag" }, "baseline");
   return [
@@ -70,7 +70,7 @@ function scoreTable(view) {
       html("thead", {}, html("tr", {},
         heading("Model"),
         metrics.map(({ title }) => heading(title, "rolling")),
-        spans.map((span) => heading(first.title, span)))),
+        heading(first.title, "total"))),
       html("tbody", {}, Object.entries(report.models).map(([name, scores]) =>
         row(scores, swatch(view, name), name, tag(name)))),
       html("tfoot", {}, row(report.answer, "Answer")))),

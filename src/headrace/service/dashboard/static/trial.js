@@ -86,13 +86,14 @@ function explained({ value, model, models, verdict, why }) {
       html("strong", { class: "value" }, typeof value === "number" ? quantity(value) : value),
       verdict && html("span", { class: "tag best" }, `verdict: ${verdict}`)),
     hint(present(probability) && `${percent(probability)} likely, `, `according to ${model}`),
-    why?.length > 0 && weights(why),
+    why?.length > 0 && weights(why, typeof value === "string" ? "for and against" : "raising and lowering"),
   ];
 }
 
-function weights(why) {
+function weights(why, directions) {
   const heaviest = Math.max(...why.map(([, weight]) => Math.abs(weight))) || 1;
-  return html("table", { class: "why", "aria-label": "What weighed most" }, why.map(([word, weight]) =>
+  const caption = html("caption", { class: "hint" }, `What weighed most, ${directions} this answer`);
+  return html("table", { class: "why" }, caption, why.map(([word, weight]) =>
     html("tr", { class: weight < 0 ? "miss" : "hit" },
       html("th", { scope: "row" }, html("span", { class: "clipped", title: word }, word)),
       html("td", {}, svg("svg", { "aria-hidden": "true" },

@@ -1,0 +1,247 @@
+"""The page in a real browser, against a real service and as a saved file."""
+
+import re
+from subprocess import DEVNULL
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import headrace
+from headrace.service.dashboard.page import render_page
+from headrace.service.dashboard.view import stream_view
+from headrace.stream.core import publishing
+from headrace.stream.core.records import Alert
+from tests import needs, support
+from tests.service.running import PARCELS, learn_bodies, start_service
+from tests.support import Driver, rows, running, until, write_csv
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+MARKUP = "</script><!--<script><img src=x onerror=alert(1)>$style"
+STREAMS = {
+    "parcels": PARCELS,
+    "weights": {"target": "y", "task": "regression", "models": ["linear"]},
+    "sms": {"target": "y", "positive": "spam", "columns": {"message": "text"}},
+    "odd": {"target": "y", "columns": {"__proto__": "category", MARKUP: "text"}},
+    "empty": {"target": "y"},
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=needs.program("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """Any script error, or anything that the content policy blocks, fails the test."""
+    problems = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("console", lambda message: problems.append(message.text))
+        yield page
+    assert [each for each in problems if not each.startswith("Failed to load resource")] == []
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dashboard")
+    with start_service(folder, {"state": str(folder), "streams": STREAMS}) as service:
+        service.post("parcels/learn", learn_bodies(rows(150))).raise_for_status()
+        service.post("weights/learn", learn_bodies(rows(60, "regression"))).raise_for_status()
+        yield service
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title)
+
+
+def tile(page, name):
+    return page.locator(".tile", has=page.get_by_text(name, exact=True)).locator(".value")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def open_saved(page, tmp_path, *states):
+    path = tmp_path / "saved.html"
+    path.write_text(render_page([stream_view([state]) for state in states]), encoding="utf-8")
+    page.goto(path.as_uri())
+
+
+def test_it_shows_the_report_and_links_to_each_stream(page, service):
+    page.goto(service.url)
+    report = service.report("parcels")
+    expect(tile(page, "Leader")).to_have_text(report["best"])
+    expect(page.locator(".chart .series")).to_have_count(4)
+    confusion = report["answer"]["rolling"]["confusion"]
+    cells = [str(confusion[a].get(b, 0)) for a in ("big", "small") for b in ("big", "small")]
+    expect(page.locator(".matrix td[class]")).to_have_text(cells)
+
+    page.get_by_role("link", name="weights").click()
+    expect(page.locator(".dot")).to_have_count(59)
+    page.get_by_role("link", name="empty").click()
+    expect(page.get_by_text("Waiting for the first event")).to_be_visible()
+    assert not re.search("NaN|undefined|null|false", page.inner_text("main"))
+
+
+def test_updates_leave_typing_focus_and_scroll_alone(page, service):
+    page.goto(service.url)
+    page.get_by_label("note").fill("a hu parcel")
+    page.get_by_label("note").evaluate("field => field.setSelectionRange(4, 4)")
+    scrolled = page.evaluate("scrollY")
+
+    service.post("parcels/learn", learn_bodies(rows(10, seed=1)))
+    expect(tile(page, "Events learned")).to_have_text(str(service.report("parcels")["learned"]))
+
+    assert page.evaluate("scrollY") == scrolled > 0
+    page.keyboard.type("ge")
+    expect(page.get_by_label("note")).to_have_value("a huge parcel")
+
+
+def test_an_input_is_explained_learned_and_corrected(page, service):
+    before = service.report("parcels")
+    page.goto(service.url)
+    page.get_by_label("note").fill("huge vast heavy")
+    page.get_by_label("size").fill("19.5")
+    press(page, "Predict")
+    expect(page.locator(".answer .value")).to_have_text("big")
+    expect(page.locator(".why")).to_contain_text("huge")
+    assert service.report("parcels")["events"] == before["events"]
+
+    for label in ("small", "big"):
+        page.get_by_label("The right answer").fill(label)
+        press(page, "Learn")
+        expect(page.get_by_text(f"Learned as {label}.")).to_be_visible()
+    after = service.report("parcels")
+    assert [after[count] - before[count] for count in ("learned", "corrected")] == [1, 1]
+
+    page.get_by_label("size").fill("1e300")
+    press(page, "Predict")
+    expect(page.locator(".trial .error")).to_contain_text("not a number")
+
+
+def test_unsure_messages_are_labelled_with_a_click_and_hold_still_meanwhile(page, service):
+    for id in ("first", "second"):
+        service.post("sms/predict", {"id": id, "features": {"message": f"the {id} {MARKUP}"}})
+    page.goto(f"{service.url}/#sms")
+    messages = card(page, "Filter").get_by_role("listitem")
+    expect(messages).to_contain_text([f"the second {MARKUP}", f"the first {MARKUP}"])
+
+    press(page, "ham")
+    expect(tile(page, "Events learned")).to_have_text("1")
+    expect(messages).to_have_count(2)
+    expect(page.get_by_role("button", pressed=True)).to_have_text("ham")
+    page.mouse.move(0, 0)
+    expect(messages).to_contain_text(["the first"])
+    expect(messages).to_have_count(1)
+    assert service.report("sms")["verdicts"]["ham"] == 1
+
+
+def test_odd_names_reach_the_service_as_typed(page, service):
+    page.goto(f"{service.url}/#odd")
+    page.get_by_label("__proto__").fill("a")
+    page.get_by_label(MARKUP).fill("b")
+    with page.expect_request("**/predict*") as sent:
+        press(page, "Predict")
+    assert sent.value.post_data_json == {"features": {"__proto__": "a", MARKUP: "b"}}
+
+
+def test_the_last_view_stays_while_the_service_recovers(page, service):
+    page.goto(service.url)
+    expect(page.locator("#status")).to_have_text("Live")
+    page.route("**/dashboard", lambda route: route.fulfill(status=503, json={"error": "wait"}))
+    expect(page.locator("#status")).to_have_text("Recovering")
+    expect(page.get_by_role("alert")).to_contain_text("wait")
+    expect(page.locator(".chart .series")).to_have_count(4)
+
+
+def test_a_token_is_asked_for_once_and_history_survives_a_restart(page, tmp_path, monkeypatch):
+    config = {"state": str(tmp_path), "streams": {"parcels": PARCELS}}
+    with start_service(tmp_path, config, token="sesame") as service:
+        service.http.headers["Authorization"] = "Bearer sesame"
+        bodies = [*learn_bodies(rows(120)), {"features": {"size": "plenty"}, "label": "big"}]
+        service.post("parcels/learn", bodies).raise_for_status()
+        page.goto(service.url)
+        for token, shown in [("wrong", "That token was refused."), ("sesame", "plenty")]:
+            page.get_by_label("Token").fill(token)
+            press(page, "Connect")
+            expect(page.get_by_text(shown).first).to_be_visible()
+        curves = page.inner_html(".chart")
+        service.process.terminate()
+        expect(page.locator("#status")).to_have_text("Offline")
+        until(lambda: service.process.poll() is not None)
+
+    monkeypatch.setenv("HEADRACE_TOKEN", "sesame")
+    port = service.url.rpartition(":")[2]
+    with running("serve", tmp_path / "headrace.toml", "--port", port, stderr=DEVNULL):
+        expect(page.locator("#status")).to_have_text("Live")
+        page.reload()
+        expect(card(page, "Rejected records")).to_contain_text("plenty")
+        assert page.inner_html(".chart") == curves
+
+
+def test_a_saved_report_needs_nothing_else(page, tmp_path):
+    file, saved = write_csv(tmp_path / "parcels.csv", rows(100)), tmp_path / "out.html"
+    report = support.headrace_json("run", file, "--target", "y", "--report", saved)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(saved.as_uri())
+    expect(tile(page, "Leader")).to_have_text(report["best"])
+    expect(card(page, "Try an input")).to_have_count(0)
+    assert requests == [saved.as_uri()]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_users_text_stays_text_and_fits_a_phone(page, tmp_path, scheme):
+    labels = [MARKUP, "__proto__", "constructor", "w" * 200, *"abcdefghijk"]
+    driver = Driver(columns={MARKUP: "number"}, models=("gaussian-nb",))
+    driver.feed({MARKUP: n % 15, "y": labels[n % 15]} for n in range(64)).send({MARKUP: MARKUP})
+    publishing.alert(driver.state, Alert("column", MARKUP))
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 360, "height": 740})
+    open_saved(page, tmp_path, driver.state)
+
+    for title in ("Predicted against actual", "Alerts", "Rejected records"):
+        expect(card(page, title)).to_contain_text(MARKUP)
+    expect(page.get_by_role("rowheader", name="__proto__")).to_be_visible()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert (int(re.search(r"\d+", background)[0]) < 128) == (scheme == "dark")
+
+
+def test_the_curves_are_read_out_by_key_and_by_pointer(page, tmp_path):
+    driver = Driver(models=("linear",)).feed(rows(90))
+    publishing.alert(driver.state, Alert("shift", "accuracy fell"))
+    open_saved(page, tmp_path, driver.feed(rows(10, seed=1)).state)
+    chart = page.get_by_role("slider")
+
+    chart.press("ArrowLeft")
+    expect(chart).to_have_attribute("aria-valuetext", re.compile("After 90 events.*fell.*linear"))
+    chart.press("Home")
+    expect(page.locator(".readout")).to_have_text("After 1 event.")
+    flag = page.locator(".flag").last.bounding_box()
+    page.mouse.move(flag["x"] + 5, flag["y"] + 50)
+    expect(page.locator(".readout")).to_contain_text("accuracy fell")
+
+
+@pytest.mark.parametrize(
+    "labels", [[0.5], [0.0] * 3, [-2.5] * 3, [1e-320, 0.0], [1e15, -1e15, 0.5]]
+)
+def test_flat_and_extreme_numbers_are_drawn(page, tmp_path, labels):
+    driver = Driver(task="regression", models=("linear",))
+    open_saved(page, tmp_path, driver.feed({"x": 1, "y": label} for label in labels).state)
+    expect(page.locator(".chart .series")).to_have_count(3)
+    assert not re.search("NaN|Infinity|undefined", page.inner_html("main"))
+
+
+def test_a_notebook_result_shows_the_dashboard(page):
+    result = headrace.learn(pd.DataFrame(rows(40)), "y", models=["linear"])
+    page.set_content(result._repr_html_())
+    expect(page.frame_locator("iframe").locator(".leader .value")).to_have_text("linear")
