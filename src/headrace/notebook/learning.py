@@ -1,0 +1,104 @@
+"""`headrace.learn`."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import pandas as pd
+from msgspec import json, to_builtins
+
+from headrace.errors import ConfigError
+from headrace.learners.model import Task
+from headrace.notebook.frames import column_name, saved
+from headrace.notebook.result import Result
+from headrace.producers.dataset import open_dataset
+from headrace.producers.options import ReadOptions
+from headrace.producers.replay import Replay
+from headrace.producers.sending import SendOptions
+from headrace.producers.source import Dataset
+from headrace.stream.core.records import Prediction
+from headrace.stream.core.state import State
+from headrace.stream.local import LocalWorker
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.schema import FEATURE_KINDS, Kind
+from headrace.stream.settings import Settings
+from headrace.strict import convert
+
+_STREAM = "frame"
+_decode_prediction = json.Decoder(Prediction).decode
+
+
+def learn(
+    frame: pd.DataFrame,
+    target: Hashable,
+    *,
+    models: Iterable[str] = (),
+    task: Task | None = None,
+    features: Iterable[Hashable] = (),
+    ignore: Iterable[Hashable] = (),
+    kinds: Mapping[Any, Kind] | None = None,
+    id: Hashable | None = None,
+    window: int = 1_000,
+    seed: int = 0,
+    label_delay: int = 0,
+    parameters: Mapping[str, Mapping[str, Any]] | None = None,
+    positive: str | None = None,
+) -> Result:
+    """Predict each row's target, then learn it, from the first row to the last.
+
+    The arguments mean what the options of `headrace run` do; docs/notebook.md explains each.
+
+    >>> frame = pd.DataFrame({"size": [1.5, 9.5, 2.5, 8.5], "box": ["small", "big"] * 2})
+    >>> result = learn(frame, "box", models=["gaussian-nb"])
+    >>> result.predict(pd.DataFrame({"size": [2.0, 9.0]}))["value"].tolist()
+    ['small', 'big']
+    """
+    reading = ReadOptions(
+        target=column_name(target),
+        id=None if id is None else column_name(id),
+        features=_names(features),
+        ignore=_names(ignore),
+        task=task,
+        kind=tuple(f"{column_name(label)}={kind}" for label, kind in (kinds or {}).items()),
+    )
+    sending = SendOptions(label_delay=label_delay)
+    chosen = {
+        "models": _names(models),
+        "parameters": dict(parameters or {}),
+        "window": window,
+        "seed": seed,
+        "positive": positive,
+        "max_pending": max(len(frame), 1),
+    }
+    with saved(frame) as path:
+        dataset = open_dataset([str(path)], reading)
+        if not FEATURE_KINDS & set(dataset.schema.columns.values()):
+            raise ConfigError("no column is left to learn from; see `features` and `kinds`")
+        settings = convert(to_builtins(dataset.schema) | chosen, Settings, where="arguments")
+        settings.possible_tasks()
+        for warning in dataset.warnings:
+            warnings.warn(warning, stacklevel=2)
+        states, predictions = _replay(dataset, settings, sending, path.parent)
+    return Result(states, predictions, None if settings.id else frame.index)
+
+
+def _names(labels: Iterable[Hashable]) -> tuple[str, ...]:
+    return (labels,) if isinstance(labels, str) else tuple(map(column_name, labels))
+
+
+def _replay(
+    dataset: Dataset, settings: Settings, sending: SendOptions, folder: Path
+) -> tuple[Sequence[State], list[Prediction]]:
+    with closing(EmbeddedLog(folder)) as log:
+        replay = Replay(log, _STREAM, dataset, sending, settings.shards)
+        with (
+            closing(LocalWorker(log, _STREAM, settings)) as worker,
+            closing(replay.steps()) as steps,
+        ):
+            batches = (batch for _ in steps for batch in worker.catch_up(replay.ends, Event()))
+            outputs = (output for batch in batches for each in batch for output in each.outputs)
+            made = [_decode_prediction(out.value) for out in outputs if out.topic == "predictions"]
+            return worker.states, made
