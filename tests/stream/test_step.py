@@ -159,12 +159,14 @@ RECORDS = st.dictionaries(st.sampled_from(["a", "b", "id", "y", "label"]), VALUE
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
     st.lists(
-        st.tuples(st.sampled_from(["event", "event", "label", "broken"]), RECORDS), max_size=25
+        st.tuples(st.sampled_from(["event", "event", "label", "forget", "broken"]), RECORDS),
+        max_size=25,
     ),
     st.sampled_from([None, "id"]),
+    st.sampled_from([None, "7"]),
 )
-def test_no_input_breaks_the_step_and_any_state_survives_storage(inputs, id):
-    straight, stored = Driver(id=id), Driver(id=id)
+def test_no_input_breaks_the_step_and_any_state_survives_storage(inputs, id, positive):
+    straight, stored = (Driver(id=id, positive=positive) for _ in range(2))
     for op, record in inputs:
         straight.send(record, op)
         stored.send(record, op)

@@ -4,6 +4,7 @@ from headrace.errors import ConfigError
 from headrace.learners import registry
 from headrace.learners.model import Task
 from headrace.stream.core.panel import Panel
+from headrace.stream.core.score_watch import ScoreWatch
 from headrace.stream.core.state import State
 from headrace.stream.core.target import WARM_UP, Target, folded
 from headrace.stream.core.verdicts import Judge
@@ -74,6 +75,7 @@ def set_task(state: State, task: Task) -> Panel:
     panel = state.panel = Panel(task, state.settings.window)
     seat_models(state)
     state.history.curve.clear()
+    state.watches.scores = ScoreWatch()
     for x, number in state.target.sample:
         y = state.target.read(number)
         panel.score(panel.predict(x), y)

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 MIN_HAM = 30
 _TAIL = 10
+_TAIL_WEIGHT = 0.5
+"""Log odds thin out faster than an exponential tail would."""
 _BLOCKED_IN_MEMORY = 4
 _MIN_MEMORY, _MAX_MEMORY = 1_000, 50_000
 
@@ -16,12 +18,15 @@ class HamScores(Struct):
 
     recent: list[float] = []
     ranked: list[float] = []
+    seen: int = 0
 
     def add(self, score: float, budget: float) -> None:
         self.recent.append(score)
         insort(self.ranked, score)
         memory = min(max(_BLOCKED_IN_MEMORY / budget, _MIN_MEMORY), _MAX_MEMORY)
-        while len(self.recent) > memory:
+        self.seen += 1
+        # What a model said when it knew half as much says little about it now.
+        while len(self.recent) > max(min(memory, self.seen / 2), MIN_HAM):
             del self.ranked[bisect_left(self.ranked, self.recent.pop(0))]
 
     def discard(self, score: float) -> None:
@@ -41,6 +46,6 @@ class HamScores(Struct):
         allowed = budget * (len(self.ranked) + 1)
         if allowed >= 1:
             return self.ranked[-int(allowed)]
-        # Too little ham to have met so rare a score, so extend the tail as an exponential one.
+        # Too little ham to have met so rare a score, so extend the tail.
         scale = math.fsum(self.ranked[-_TAIL:]) / _TAIL - self.ranked[-_TAIL - 1]
-        return self.ranked[-1] - scale * math.log(allowed)
+        return self.ranked[-1] - _TAIL_WEIGHT * scale * math.log(allowed)

@@ -47,14 +47,18 @@ def learn(
 ) -> None:
     panel = panel_for(state, label, outputs)
     y = state.read_label(label)
-    comparable = event.task == panel.task
-    panel.score(event.prediction if comparable else Prediction(None, None, None, {}), y)
+    given = event.prediction if event.task == panel.task else Prediction(None, None, None, {})
+    panel.score(given, y)
     panel.learn(event.features, y)
-    ruling = None
-    if state.judge:
-        ruling = state.judge.ruling(event.prediction, panel.contenders)
-        state.judge.learn(ruling, y)
     state.counts.learned += 1
+    alerts, ruling = state.watches.scores.observe(panel, event.features, given, y), None
+    if state.judge:
+        ruling = state.judge.ruling(given, panel.contenders)
+        state.judge.learn(ruling, y)
+        if misnamed := state.judge.misnamed(state.target, state.counts.learned):
+            alerts.append(misnamed)
+    for alert in alerts:
+        outputs.append(publishing.alert(state, alert))
     if not state.target.settled:
         state.target.observe(event.features, label)
     if state.columns.guessed and state.counts.learned >= WARM_UP:

@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from headrace.learners.model import Label
+from headrace.stream.core.column_watch import ColumnWatch
 from headrace.stream.core.columns import Columns
 from headrace.stream.core.doubts import Doubt
 from headrace.stream.core.join import Join
 from headrace.stream.core.panel import Panel, StoredPanel
+from headrace.stream.core.rejection_watch import RejectionWatch
+from headrace.stream.core.score_watch import ScoreWatch
 from headrace.stream.core.target import Target
 from headrace.stream.core.verdicts import Judge
 from headrace.stream.schema import Kind
@@ -46,6 +49,14 @@ class History(Struct):
     rejected: list[dict[str, Any]] = []
 
 
+class Watches(Struct):
+    """What raises alerts. docs/alerts.md explains each."""
+
+    scores: ScoreWatch = field(default_factory=ScoreWatch)
+    columns: ColumnWatch = field(default_factory=ColumnWatch)
+    rejections: RejectionWatch = field(default_factory=RejectionWatch)
+
+
 class _Stored(Struct):
     stream: str
     shard: int
@@ -58,6 +69,7 @@ class _Stored(Struct):
     join: dict[str, list[tuple[str, bytes]]]
     judge: Judge | None
     doubts: dict[str, Doubt]
+    watches: Watches
     history: History
 
 
@@ -75,6 +87,7 @@ class State:
         self.judge: Judge | None = None
         """There are verdicts only with a `positive` class."""
         self.doubts: dict[str, Doubt] = {}
+        self.watches = Watches()
         self.history = History()
 
     def read_label(self, raw: Any) -> Label:
@@ -97,6 +110,7 @@ class State:
             join=self.join.dump(),
             judge=self.judge,
             doubts=self.doubts,
+            watches=self.watches,
             history=self.history,
         )
         return msgpack.encode(stored)
@@ -108,6 +122,6 @@ class State:
         state.counts, state.target, state.history = stored.counts, stored.target, stored.history
         state.columns = Columns(stored.settings, stored.seen_columns, stored.guessed_columns)
         state.panel = Panel.load(stored.panel, stored.settings.window) if stored.panel else None
-        state.judge, state.doubts = stored.judge, stored.doubts
+        state.judge, state.doubts, state.watches = stored.judge, stored.doubts, stored.watches
         state.join.load(stored.join)
         return state

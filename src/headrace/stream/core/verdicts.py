@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from headrace.errors import suggest
 from headrace.learners.model import Label, Proba, likeliest
 from headrace.stream.core.class_scores import ClassScores
 from headrace.stream.core.cutoff import HamScores
 from headrace.stream.core.panel import Panel
-from headrace.stream.core.records import UNSURE, Prediction
+from headrace.stream.core.records import UNSURE, Alert, Prediction
 from headrace.stream.core.target import Target, folded
 
 MIN_SPAM = 5
 """Until a model knows a few, what it says of ham is no guide to what it will say."""
+_PATIENCE = 100
 _SURE_HAM = math.log(0.1 / 0.9)
 _ODDS_FLOOR = 1e-300
 
@@ -34,6 +36,8 @@ class Judge(Struct):
     ham: dict[str, HamScores] = {}
     """By model, so that a new leader is held to a cutoff on its own scale."""
     tally: dict[str, int] = {}
+    warned: bool = False
+    """An alert has said that no label names the positive class."""
 
     def verdict(self, prediction: Prediction) -> str:
         model = prediction.model or ""
@@ -63,6 +67,16 @@ class Judge(Struct):
         if self._count(ruling, y, -1) and y != self.positive:
             for name, score in ruling.scores.items():
                 self.ham.get(name, HamScores()).discard(score)
+
+    def misnamed(self, target: Target, learned: int) -> Alert | None:
+        """Warn once. A lone class gets longer, as a whole mailbox of ham may come first."""
+        patience = _PATIENCE if len(target.classes) > 1 else 10 * _PATIENCE
+        if self.warned or learned < patience or folded(self.positive) in target.classes:
+            return None
+        self.warned = True
+        problem = f"no label so far is {self.positive!r}, so every verdict is unsure"
+        message = f"{problem}; check `positive`: {suggest(self.positive, target.classes.values())}"
+        return Alert("positive", " ".join(message.split()), {"positive": self.positive})
 
     def recall(self, panel: Panel, target: Target) -> None:
         """Start from the models' rolling windows, which with two classes hold the scores."""

@@ -1,0 +1,66 @@
+"""Which features have moved, judged from a bounded sample of recent events."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any, TypeVar
+
+from msgspec import Struct, msgpack
+
+from headrace.learners.model import Features
+from headrace.stream.core.evidence import category_gap, number_gap
+
+_MAX_COLUMNS = 1_000
+_BYTES_PER_EVENT = 1_000
+_FALSE_ALARM = 0.001
+_NAMED = 5
+
+T = TypeVar("T")
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(Features).decode
+
+
+class Movers(Struct):
+    sample: list[bytes] = []
+    """One entry an event. After a large event, some are left empty to pay for it."""
+    owed: int = 0
+
+    def add(self, x: Features) -> None:
+        if self.owed:
+            self.owed -= 1
+            self.sample.append(b"")
+            return
+        if x.texts or len(x.numbers) + len(x.categories) > _MAX_COLUMNS:
+            lengths = {f"{name} (length)": len(text) for name, text in _first(x.texts).items()}
+            x = Features(_first(x.numbers) | lengths, _first(x.categories), {})
+        encoded = _encode(x)
+        self.sample.append(encoded)
+        self.owed = len(encoded) // _BYTES_PER_EVENT
+
+    def keep(self, events: int) -> None:
+        del self.sample[:-events]
+
+    def most_moved(self, recent: int, skipped: int) -> dict[str, float]:
+        """Compare the `recent` events with all before the last `skipped`. Distances are 0 to 1."""
+        before, after = _by_column(self.sample[:-skipped]), _by_column(self.sample[-recent:])
+        # The more columns there are, the further one of them moves by chance.
+        strictness = math.log(2 * max(len(after), 1) / _FALSE_ALARM) / 2
+        moved = {}
+        for (name, is_number), new in after.items():
+            if old := before.get((name, is_number)):
+                gap = number_gap(old, new) if is_number else category_gap(old, new)
+                if gap * gap > strictness * (1 / len(old) + 1 / len(new)):
+                    moved[name] = gap
+        return dict(sorted(moved.items(), key=lambda pair: -pair[1])[:_NAMED])
+
+
+def _first(columns: Mapping[str, T]) -> dict[str, T]:
+    return dict(islice(columns.items(), _MAX_COLUMNS))
+
+
+def _by_column(sample: Iterable[bytes]) -> dict[tuple[str, bool], list[Any]]:
+    columns: dict[tuple[str, bool], list[Any]] = {}
+    for x in map(_decode, filter(None, sample)):
+        for name, value in (*x.numbers.items(), *x.categories.items()):
+            columns.setdefault((name, isinstance(value, float)), []).append(value)
+    return columns

@@ -1,0 +1,50 @@
+"""Noticing that far more records are rejected than used to be."""
+
+from msgspec import Struct
+
+from headrace.stream.core.evidence import rise
+from headrace.stream.core.records import Alert
+
+_BLOCK = 100
+_KEPT_BLOCKS = 20
+_MIN_REJECTED = 10
+_RAISE = 25.0
+_REASON_LENGTH = 200
+
+
+class RejectionWatch(Struct):
+    taken: int = 0
+    rejected: int = 0
+    reason: str = ""
+    usual: list[int] = []
+    """Rejections in earlier blocks. Those of a surge are left out, so it never becomes normal."""
+    surging: bool = False
+
+    def observe(self, reason: str | None) -> Alert | None:
+        """Take one record, with the reason if it was rejected."""
+        self.taken += 1
+        if reason is not None:
+            self.rejected += 1
+            self.reason = " ".join(reason[:_REASON_LENGTH].split())
+        if self.taken < _BLOCK:
+            return None
+        rejected, was_surging = self.rejected, self.surging
+        self.taken = self.rejected = 0
+        usual = sum(self.usual) / max(len(self.usual), 1)
+        if was_surging:
+            self.surging = rejected > usual + min(usual, _BLOCK - usual) / 4 + _MIN_REJECTED / 4
+        else:
+            self.surging = self._is_surge(rejected, usual)
+        if not self.surging:
+            self.usual = [*self.usual[1 - _KEPT_BLOCKS :], rejected]
+        if was_surging or not self.surging:
+            return None
+        message = f"{rejected} of the last {_BLOCK} records were rejected, the latest because"
+        details = {"share": rejected / _BLOCK, "usual": usual / _BLOCK, "reason": self.reason}
+        return Alert("rejections", f"{message} {self.reason}", details)
+
+    def _is_surge(self, rejected: int, usual: float) -> bool:
+        if not self.usual:
+            return rejected >= _BLOCK / 2
+        evidence = rise(rejected, _BLOCK, sum(self.usual), _BLOCK * len(self.usual))
+        return rejected >= max(_MIN_REJECTED, 1.5 * usual) and evidence > _RAISE
