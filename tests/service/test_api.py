@@ -12,7 +12,7 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 
 from headrace.client import Client, ServiceError
-from headrace.service.guard import MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT
+from headrace.service.verbs import MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT
 from tests.service.running import learn_bodies
 from tests.support import rows, until
 

@@ -20,8 +20,9 @@ def weightiest(weights: Mapping[str, float], limit: int) -> Reasons:
 
 
 def most_for(weights: Mapping[str, float]) -> dict[str, float]:
-    """Pick the largest positive weights, for a description."""
-    return dict(weightiest({name: weight for name, weight in weights.items() if weight > 0}, SHOWN))
+    """Pick the largest positive weights, for a description. Equals go by name."""
+    positive = {name: weights[name] for name in sorted(weights) if weights[name] > 0}
+    return dict(weightiest(positive, SHOWN))
 
 
 def rival(proba: Mapping[str, float] | None, label: str) -> str | None:

@@ -1,31 +1,30 @@
-"""The routes."""
+"""The whole application, and the routes that only read."""
 
-import time
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from typing import Any, get_args
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from headrace.errors import HeadraceError
-from headrace.service import bodies, openapi, prometheus
+from headrace.service import openapi, prometheus
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.view import stream_view
-from headrace.service.guard import BodyBudget
+from headrace.service.guard import Guard
 from headrace.service.host import Host
 from headrace.service.peers import SHARD_HEADER
-from headrace.service.refusal import RefusalError, answer, refuse
+from headrace.service.refusal import RefusalError, answer, refusal_for, refuse
 from headrace.service.routing import Router
+from headrace.service.verbs import Verbs
 from headrace.stream.core.report import report, unsure
 
-_STATUS_CODES = {"rejected": 422, "early": 202, "pending": 202}
 _NO_FRAMING = {"X-Frame-Options": "DENY", "Content-Security-Policy": "frame-ancestors 'none'"}
 
 
-def create_app(host: Host, token: str | None) -> FastAPI:
+def create_app(host: Host, token: str | None) -> ASGIApp:
     app = FastAPIOffline(
         title="headrace",
         version=version("headrace"),
@@ -34,43 +33,11 @@ def create_app(host: Host, token: str | None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys([RefusalError, HeadraceError, HTTPException], _on_error),
     )
-    router, metrics, budget = Router(host, token), prometheus.Prometheus(host), BodyBudget()
-    for verb in get_args(bodies.Verb):
-        route = app.post(
-            f"/streams/{{stream}}/{verb}", openapi_extra=openapi.describe(verb, router.streams())
-        )
-        route(_verb_handler(verb, router, budget, metrics))
+    router, metrics = Router(host, token), prometheus.Prometheus(host)
     _add_views(app, router, host)
     _add_operations(app, host, metrics)
-    openapi.publish(app, needs_token=bool(token))
-    return app
-
-
-def _verb_handler(
-    verb: bodies.Verb, router: Router, budget: BodyBudget, metrics: prometheus.Prometheus
-) -> Callable[[Request], Awaitable[Response]]:
-    async def respond(request: Request) -> Response:
-        stream, only = request.path_params["stream"], request.headers.get(SHARD_HEADER)
-        explain = _explain(request)
-        async with budget.read(request) as data:
-            parsed = bodies.parse(verb, data)
-            if isinstance(parsed, list):
-                return answer(await router.answer(stream, verb, parsed, explain, only))
-            [one] = await router.answer(stream, verb, [parsed], explain, only)
-        return answer(
-            one, _STATUS_CODES.get(one.get("status", ""), 200) if isinstance(one, dict) else 200
-        )
-
-    async def timed(request: Request) -> Response:
-        started = time.perf_counter()
-        try:
-            response = await respond(request)
-        except (RefusalError, HeadraceError) as error:
-            response = await _on_error(request, error)
-        metrics.latency.labels(verb, response.status_code).observe(time.perf_counter() - started)
-        return response
-
-    return timed
+    openapi.publish(app, router.streams(), needs_token=bool(token))
+    return Guard(Verbs(app, router, metrics), token)
 
 
 def _add_views(app: FastAPI, router: Router, host: Host) -> None:
@@ -129,18 +96,9 @@ def _add_operations(app: FastAPI, host: Host, metrics: prometheus.Prometheus) ->
         return Response(metrics.exposition(), media_type=prometheus.CONTENT_TYPE)
 
 
-def _explain(request: Request) -> int:
-    text = request.query_params.get("explain", "0") if request.scope["query_string"] else "0"
-    if not (
-        text.isascii() and text.isdigit() and len(text) <= 3 and int(text) <= openapi.MAX_REASONS
-    ):
-        raise RefusalError(422, f"`explain` must be a number from 0 to {openapi.MAX_REASONS}")
-    return int(text)
-
-
 async def _on_error(_: Request, error: Any) -> Response:
     if isinstance(error, HTTPException):
         response = refuse(error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
-    return refuse(error.status if isinstance(error, RefusalError) else 503, error)
+    return refusal_for(error)

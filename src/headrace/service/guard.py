@@ -1,21 +1,14 @@
-"""What every request passes first: who may ask, and how much they may send."""
+"""What every request passes first: who may ask."""
 
-import asyncio
 import hmac
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from headrace.service.refusal import RefusalError, refuse
+from headrace.service.refusal import refuse
 
-MAX_BODY_BYTES = 4_000_000
-MAX_BYTES_IN_FLIGHT = 32_000_000
-_BODY_SECONDS = 30
 _PAGES = ("/", "/docs")
 _OPEN_PATHS = (*_PAGES, "/healthz", "/readyz", "/openapi.json")
 
@@ -68,34 +61,3 @@ def _names_loopback(host: bytes) -> bool:
         return is_loopback(urlsplit("//" + host.decode()).hostname)
     except ValueError:
         return False
-
-
-class BodyBudget:
-    """Counts the bytes of every request until it is answered, so a flood cannot fill memory."""
-
-    def __init__(self) -> None:
-        self._in_flight = 0
-
-    @asynccontextmanager
-    async def read(self, request: Request) -> AsyncIterator[bytes]:
-        _check_size(int(request.headers.get("content-length", 0)))
-        data = bytearray()
-        try:
-            try:
-                async with asyncio.timeout(_BODY_SECONDS):
-                    async for part in request.stream():
-                        data += part
-                        self._in_flight += len(part)
-                        _check_size(len(data))
-                        if self._in_flight > MAX_BYTES_IN_FLIGHT:
-                            raise RefusalError(429, "too much is being sent at once; slow down")
-            except (TimeoutError, ClientDisconnect):
-                raise RefusalError(408, "the body did not arrive") from None
-            yield bytes(data)
-        finally:
-            self._in_flight -= len(data)
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise RefusalError(413, f"the body is larger than {MAX_BODY_BYTES:,} bytes")

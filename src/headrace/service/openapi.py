@@ -1,4 +1,4 @@
-"""Describing the routes. Their bodies are read by msgspec, so FastAPI has to be told of them."""
+"""The OpenAPI document. FastAPI does not serve the four verbs, so it has to be told of them."""
 
 from typing import Any
 
@@ -6,9 +6,8 @@ from fastapi import FastAPI
 from msgspec import Struct, json
 
 from headrace.service.bodies import ONE_OR_MANY, Verb
+from headrace.service.verbs import MAX_REASONS
 from headrace.stream.core.records import Prediction, Status
-
-MAX_REASONS = 100
 
 
 class Receipt(Struct):
@@ -52,7 +51,7 @@ _EXPLAIN = {
 }
 
 
-def describe(verb: Verb, streams: list[str]) -> dict[str, Any]:
+def _describe(verb: Verb, streams: list[str]) -> dict[str, Any]:
     one = _PREDICTION if verb == "predict" else _RECEIPT
     answers = {"anyOf": [one, {"type": "array", "items": {"anyOf": [one, _RECEIPT]}}]}
     responses = {str(code): _json(_ERROR, about) for code, about in _REFUSALS.items()}
@@ -72,9 +71,13 @@ def describe(verb: Verb, streams: list[str]) -> dict[str, Any]:
     }
 
 
-def publish(app: FastAPI, needs_token: bool) -> None:
+def publish(app: FastAPI, streams: list[str], needs_token: bool) -> None:
     """Finish the document, once every route is there."""
     document = app.openapi()
+    verbs = {
+        f"/streams/{{stream}}/{verb}": {"post": _describe(verb, streams)} for verb in _SUMMARIES
+    }
+    document["paths"] = verbs | document["paths"]
     components = document.setdefault("components", {})
     components.setdefault("schemas", {}).update(_COMPONENTS)
     if needs_token:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from msgspec.structs import fields
@@ -43,13 +44,17 @@ class Prometheus(Collector):
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        self.latency = Histogram(
+        latency = Histogram(
             "headrace_http_request_duration_seconds",
             "Time to answer a predict, learn, label or forget.",
             ["route", "code"],
             buckets=_LATENCY_BUCKETS,
             registry=self._registry,
         )
+        self._latency_of = cache(latency.labels)
+
+    def observe(self, route: str, code: int, seconds: float) -> None:
+        self._latency_of(route, code).observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)

@@ -24,4 +24,11 @@ def refuse(status: int, message: object) -> Response:
         response.headers["Retry-After"] = "1"
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if status == 405:
+        response.headers["Allow"] = "POST"
     return response
+
+
+def refusal_for(error: Exception) -> Response:
+    """Any trouble that is not the request's own fault may pass, and so is a 503."""
+    return refuse(error.status if isinstance(error, RefusalError) else 503, error)

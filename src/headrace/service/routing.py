@@ -130,7 +130,7 @@ def _averaged(answers: list[Any]) -> Any:
     informed = [each for each in predictions if each.value is not None] or predictions
     joint = informed[0]
     for name in joint.models:
-        votes = [each.models[name] for each in informed if name in each.models]
+        votes: list[Any] = [each.models[name] for each in informed if name in each.models]
         joint.models[name] = to_vote(_average([vote.proba or vote.value for vote in votes]))
     if joint.model:
         joint.value = joint.models[joint.model].value

@@ -12,7 +12,7 @@ import uvicorn
 
 from headrace.errors import ConfigError
 from headrace.service.app import create_app
-from headrace.service.guard import Guard, is_loopback
+from headrace.service.guard import is_loopback
 from headrace.service.host import Host
 
 DEFAULT_PORT = 8470
@@ -40,7 +40,7 @@ class Listener:
         sys.setswitchinterval(0.001)
         logging.getLogger("uvicorn").handlers = logging.getLogger("headrace").handlers
         config = uvicorn.Config(
-            Guard(create_app(host, self._token), self._token),
+            create_app(host, self._token),
             lifespan="off",
             ws="none",
             log_config=None,

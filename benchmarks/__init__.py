@@ -1,0 +1,1 @@
+"""The figures of docs/benchmarks.md. Each module prints its tables as Markdown."""
