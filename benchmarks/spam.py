@@ -12,12 +12,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, median
-from tempfile import TemporaryDirectory
 
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+
+from benchmarks.common import print_header, print_row, scratch
 
 HEADRACE = Path(sys.executable).with_name("headrace")
 MODELS = ("linear", "multinomial-nb")
@@ -31,8 +32,7 @@ Call = tuple[float, str | None]
 
 def main(data: Path) -> None:
     texts = data.resolve() / "text"
-    with TemporaryDirectory() as folder:
-        work = Path(folder)
+    with scratch() as work:
         with tarfile.open(texts / "spamassassin.tar.xz") as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(work)
@@ -73,7 +73,7 @@ def vote(prediction: dict, model: str | None) -> Call:
 
 
 def bogofilter(messages: list[tuple[bytes, str]]) -> Iterator[Call]:
-    with TemporaryDirectory() as folder:
+    with scratch() as folder:
         command = ["bogofilter", "--no-config-file", "-d", folder]
         for number, (message, label) in enumerate(messages):
             if number:
@@ -124,7 +124,7 @@ def time_filter(mails: list[bytes], work: Path) -> None:
     serve = [HEADRACE, "serve", "--port=0"]
     with subprocess.Popen(serve, cwd=work, stderr=subprocess.PIPE) as service:
         try:
-            next(line for line in service.stderr if b"running" in line)
+            await_start(service)
             rounds = [[seconds(each, mail, work) for each in commands.values()] for mail in mails]
         finally:
             service.terminate()
@@ -135,6 +135,12 @@ def time_filter(mails: list[bytes], work: Path) -> None:
         ["Command", "Milliseconds", "Ratio"],
         ([name, f"{1e3 * each:.1f}", f"{each / empty:.1f}"] for name, each in medians.items()),
     )
+
+
+def await_start(service: subprocess.Popen) -> None:
+    log = b""
+    while b"running, with" not in log:
+        log += service.stderr.readline() or sys.exit(f"the service stopped:\n{log.decode()}")
 
 
 def seconds(command: list, mail: bytes, work: Path) -> float:
@@ -163,8 +169,11 @@ def as_source(path: Path, examples: list[Example]) -> list[str]:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]]
-    print(f"### {title}\n", *lines, "", sep="\n", flush=True)
+    print(f"### {title}\n")
+    print_header(*header)
+    for row in rows:
+        print_row(*row)
+    print()
 
 
 if __name__ == "__main__":

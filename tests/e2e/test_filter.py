@@ -136,7 +136,7 @@ def test_an_error_gives_3_and_the_mail_still_goes_out(options, service):
 def test_a_reader_that_has_gone_gives_3(service):
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing, "wb") as pipe:
+    with os.fdopen(writing, "wb") as pipe:
         command = [HEADRACE, "filter", "mail", "--passthrough"]
         done = subprocess.run(command, input=SPAM, stdout=pipe, cwd=service[0], env=ENVIRONMENT)
     assert done.returncode == 3

@@ -42,11 +42,16 @@ def packed_mbox(path, mails):
     return path
 
 
+def mac_mbox(path, mails):
+    path.write_bytes(store(path, mails).read_bytes().replace(b"\n", b"\r"))
+    return path
+
+
 def maildir(path, mails):
     return store(path, mails, mailbox.Maildir)
 
 
-@pytest.mark.parametrize("keep", [store, packed_mbox, maildir, folder_of])
+@pytest.mark.parametrize("keep", [store, packed_mbox, mac_mbox, maildir, folder_of])
 def test_every_kind_of_mailbox_gives_the_same_events(keep, tmp_path):
     mails = [*SPAM, b"Subject: quoted\n\nDear you,\n\nFrom here on\nNote: \xa3 5\n"]
     dataset = opened(keep(tmp_path / "box", mails))

@@ -5,7 +5,6 @@ import sys
 import time
 from contextlib import suppress
 
-from headrace.cli.console import printable
 from headrace.cli.filter.answer import Reply, Verdict
 from headrace.cli.filter.arguments import PASSTHROUGH, Options, parse_options
 from headrace.cli.filter.header import stamped
@@ -76,11 +75,19 @@ def _ask(options: Options, id: str, fields: dict[str, str]) -> Reply:
 
 
 def _text(lines: list[str]) -> bytes:
-    return "".join(f"{printable(line)}\n" for line in lines).encode()
+    return "".join(f"{_printable(line)}\n" for line in lines).encode()
 
 
 def _complain(error: BaseException) -> int:
     reason = error if isinstance(error, HeadraceError | OSError) else repr(error)
     with suppress(OSError):
-        sys.stderr.write(f"headrace: {printable(reason)}\n")
+        sys.stderr.write(f"headrace: {_printable(str(reason))}\n")
     return ERROR
+
+
+def _printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    from headrace.cli.console import printable  # Slow to import, and seldom needed.
+
+    return printable(text)

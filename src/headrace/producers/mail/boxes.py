@@ -46,7 +46,7 @@ def open_mailbox(source: str, label: str | None, trusted: bool) -> Mailbox:
     else:
         feed = open_feed(source)
         plausible = not (start := _start(feed)) or looks_like_mail(start)
-        read, rereadable = lambda: split_mails(feed.blocks()), feed.path is not None
+        read, rereadable = partial(_read_feed, feed), feed.path is not None
     name = "standard input" if source == "-" else source
     if not (plausible or trusted):
         raise SourceError(
@@ -58,11 +58,18 @@ def open_mailbox(source: str, label: str | None, trusted: bool) -> Mailbox:
     return Mailbox(name, size, labels, lambda: (Mail(raw, label) for raw in read()))
 
 
+def _read_feed(feed: Feed) -> Iterator[bytes]:
+    # Classic Mac OS ended lines with a carriage return alone.
+    if b"\r" in (start := _start(feed)).rstrip() and b"\n" not in start:
+        return split_mails(block.replace(b"\r", b"\n") for block in feed.blocks())
+    return split_mails(feed.blocks())
+
+
 def _read_folder(folder: Path) -> Iterator[bytes]:
     """Subfolders are left alone: an inbox often has the junk folder inside it."""
     if not (parts := _maildir_folders(folder)):
         for path in _files(folder):
-            yield from split_mails(FileFeed(str(path)).blocks())
+            yield from _read_feed(FileFeed(str(path)))
     for path in sorted((path for part in parts for path in _files(part)), key=lambda p: p.name):
         # A mail reader may move, flag or delete a mail at any moment.
         with suppress(FileNotFoundError):
