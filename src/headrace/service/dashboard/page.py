@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import json
 
-_STYLES = ("theme.css", "layout.css", "figures.css", "forms.css")
+_STYLES = ("theme.css", "layout.css", "tiles.css", "charts.css", "tables.css", "forms.css")
 _SHARED_SCRIPTS = ("dom.js", "axes.js", "curves.js", "fit.js", "scores.js", "lists.js", "stream.js")
 _LIVE_SCRIPTS = ("api.js", "trial.js", "labelling.js", "live.js")
 _SAVED_SCRIPTS = ("saved.js",)

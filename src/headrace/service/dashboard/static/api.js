@@ -27,7 +27,11 @@ async function call(path, body) {
   });
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
-  throw new ServiceError(answer?.error ?? `the service answered ${response.status}`, response.status);
+  throw new ServiceError(
+    answer?.error ?? `the service answered ${response.status}`,
+    response.status,
+  );
 }
 
-const callStream = (name, route, body) => call(`streams/${encodeURIComponent(name)}/${route}`, body);
+const callStream = (name, route, body) =>
+  call(`streams/${encodeURIComponent(name)}/${route}`, body);

@@ -39,13 +39,22 @@ class Plot {
     const { width, height, left, right, top, bottom, across, up } = this;
     const inner = { x: left - 4, y: top - 4, width: right - left + 8, height: bottom - top + 8 };
     const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
-    return svg("svg", { class: "plot", height, viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
-      svg("g", {}, up.ticks.map((tick) => [
-        svg("path", { class: "grid", d: `M${left} ${this.y(tick)}H${right}` }),
-        label(left - 8, this.y(tick) + 4, "end", up.format(tick)),
-      ])),
-      svg("g", {}, across.ticks.map((tick) =>
-        label(this.x(tick), bottom + 18, "middle", across.format(tick)))),
+    return svg(
+      "svg",
+      { class: "plot", height, viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
+      svg(
+        "g",
+        {},
+        up.ticks.map((tick) => [
+          svg("path", { class: "grid", d: `M${left} ${this.y(tick)}H${right}` }),
+          label(left - 8, this.y(tick) + 4, "end", up.format(tick)),
+        ]),
+      ),
+      svg(
+        "g",
+        {},
+        across.ticks.map((tick) => label(this.x(tick), bottom + 18, "middle", across.format(tick))),
+      ),
       label((left + right) / 2, height - 4, "middle", caption),
       svg("svg", { ...inner, viewBox: Object.values(inner).join(" ") }, marks),
       svg("g", {}, overlays),

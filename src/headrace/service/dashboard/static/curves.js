@@ -1,12 +1,24 @@
 // Every model's rolling score. The legend reads out the point under the pointer or the arrow keys.
 
-const ARROW_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
+const ARROW_STEPS = {
+  ArrowLeft: -1,
+  ArrowDown: -1,
+  ArrowRight: 1,
+  ArrowUp: 1,
+  PageDown: -10,
+  PageUp: 10,
+};
 
 class Curves {
   /** The number of learned events being read out, or null for the latest. */
   cursor = null;
   legend = html("div");
-  chart = html("div", { class: "chart", tabindex: 0, role: "slider", "aria-label": "Events learned" });
+  chart = html("div", {
+    class: "chart",
+    tabindex: 0,
+    role: "slider",
+    "aria-label": "Events learned",
+  });
   readout = html("p", { class: "readout" });
   node = card("curves wide", "Rolling score", this.legend, this.chart, this.readout);
 
@@ -43,11 +55,20 @@ class Curves {
     const learned = view.curve.learned[at];
     const series = Object.entries(view.curve.scores);
     const alerts = view.alerts.filter((alert) => nearest(view.curve.learned, alert.at) === at);
-    const words = [`After ${several(learned, "event")}.`, ...alerts.map((alert) => alert.message)];
-    patch(this.legend,
-      hint(`${title} over the last ${several(view.report.window, "event")}, each predicted before it was learned.`),
-      html("ul", { class: "legend" }, series.map(([name, scores]) =>
-        html("li", {}, swatch(view, name), name, html("b", {}, format(scores[at]))))),
+    const messages = alerts.map((alert) => `Alert: ${alert.message}.`);
+    const words = [`After ${several(learned, "event")}.`, ...messages];
+    patch(
+      this.legend,
+      hint(
+        `${title} over the last ${several(view.report.window, "event")}, each predicted before it was learned.`,
+      ),
+      html(
+        "ul",
+        { class: "legend" },
+        series.map(([name, scores]) =>
+          html("li", {}, swatch(view, name), name, html("b", {}, format(scores[at]))),
+        ),
+      ),
     );
     patch(this.readout, words.join(" "));
     patch(this.chart, this.draw(series, at));
@@ -68,21 +89,47 @@ class Curves {
     const across = { low: 0, high, ticks: ticksBetween(0, high, step), format: compact };
     // The first few scores swing wildly, and would flatten the rest if they set the scale.
     const settled = (score, point) => present(score) && learned[point] >= high / 50;
-    const up = roundAxis(series.flatMap(([, scores]) => scores.filter(settled)), headline(view.report).tick);
+    const up = roundAxis(
+      series.flatMap(([, scores]) => scores.filter(settled)),
+      headline(view.report).tick,
+    );
     const plot = (this.plot = new Plot(width, width < 500 ? 240 : 300, across, up));
     const [x, top, bottom] = [plot.x(learned[at]), plot.top, plot.bottom];
 
-    const line = (scores) => scores.map((score, point) => !present(score) ? "" :
-      `${present(scores[point - 1]) ? "L" : "M"}${plot.x(learned[point])} ${plot.y(score)}`).join("");
-    const marks = series.toReversed().map(([name, scores]) =>
-      svg("g", { class: `series ${seriesClass(view, name)}${name === view.report.best ? " leading" : ""}` },
-        svg("path", { d: line(scores) }),
-        present(scores[at]) && svg("circle", { cx: x, cy: plot.y(scores[at]), r: 3.5 })));
-    const flags = view.alerts.map((alert) => svg("g", { class: "flag" },
-      svg("path", { class: "pole", d: `M${plot.x(alert.at)} ${top}V${bottom}` }),
-      svg("path", { d: `M${plot.x(alert.at)} ${top}l-5 -9h10z` })));
-    const cursor = present(this.cursor) && svg("path", { class: "cursor", d: `M${x} ${top}V${bottom}` });
-    return plot.draw(flags.length ? "events learned · ▼ alert" : "events learned", marks, [flags, cursor]);
+    const line = (scores) =>
+      scores
+        .map((score, point) =>
+          !present(score)
+            ? ""
+            : `${present(scores[point - 1]) ? "L" : "M"}${plot.x(learned[point])} ${plot.y(score)}`,
+        )
+        .join("");
+    const marks = series
+      .toReversed()
+      .map(([name, scores]) =>
+        svg(
+          "g",
+          {
+            class: `series ${seriesClass(view, name)}${name === view.report.best ? " leading" : ""}`,
+          },
+          svg("path", { d: line(scores) }),
+          present(scores[at]) && svg("circle", { cx: x, cy: plot.y(scores[at]), r: 3.5 }),
+        ),
+      );
+    const flags = view.alerts.map((alert) =>
+      svg(
+        "g",
+        { class: "flag" },
+        svg("path", { class: "pole", d: `M${plot.x(alert.at)} ${top}V${bottom}` }),
+        svg("path", { d: `M${plot.x(alert.at)} ${top}l-5 -9h10z` }),
+      ),
+    );
+    const cursor =
+      present(this.cursor) && svg("path", { class: "cursor", d: `M${x} ${top}V${bottom}` });
+    return plot.draw(flags.length ? "events learned · ▼ alert" : "events learned", marks, [
+      flags,
+      cursor,
+    ]);
   }
 }
 
@@ -97,6 +144,9 @@ function seriesClass(view, name) {
 }
 
 function swatch(view, name) {
-  return svg("svg", { class: `swatch series ${seriesClass(view, name)}`, "aria-hidden": "true" },
-    svg("path", { d: "M1 5H19" }));
+  return svg(
+    "svg",
+    { class: `swatch series ${seriesClass(view, name)}`, "aria-hidden": "true" },
+    svg("path", { d: "M1 5H19" }),
+  );
 }

@@ -6,7 +6,9 @@ function fit(view, width) {
   if (view.confusion) return confusionMatrix(view.confusion);
   if (view.pairs.length) return scatter(view.pairs, width);
   const { scored, abstained = 0 } = view.report.answer.rolling;
-  return empty(scored > abstained ? "There are too many classes to draw." : "Nothing to compare yet.");
+  return empty(
+    scored > abstained ? "There are too many classes to draw." : "Nothing to compare yet.",
+  );
 }
 
 function confusionMatrix({ classes, others, counts, mistakes }) {
@@ -17,26 +19,52 @@ function confusionMatrix({ classes, others, counts, mistakes }) {
   const named = (name) => html("span", { class: "clipped", title: name }, name);
   const row = (cells, actual) => {
     const total = cells.reduce((sum, each) => sum + each, 0) || 1;
-    return html("tr", {},
+    return html(
+      "tr",
+      {},
       html("th", { scope: "row" }, lettered && letter(actual), named(names[actual])),
       cells.map((events, predicted) => {
         const mixed = actual === classes.length && predicted === actual;
         const tone = mixed ? "mixed" : actual === predicted ? "hit" : "miss";
-        return html("td", {
-          class: `${tone} heat-${Math.ceil((HEAT_LEVELS * events) / total)}`,
-          title: `${percent(events / total)} of ${names[actual]} taken for ${names[predicted]}`,
-        }, count(events));
-      }));
+        return html(
+          "td",
+          {
+            class: `${tone} heat-${Math.ceil((HEAT_LEVELS * events) / total)}`,
+            title: `${percent(events / total)} of ${names[actual]} taken for ${names[predicted]}`,
+          },
+          count(events),
+        );
+      }),
+    );
   };
   return [
     hint("The stream's recent answers. Rows are actual, and columns predicted."),
-    scroller("Confusion matrix", html("table", { class: lettered ? "matrix dense" : "matrix" },
-      html("tr", {}, html("td"), names.map((name, at) =>
-        html("th", { scope: "col", "aria-label": name }, lettered ? letter(at) : named(name)))),
-      counts.map(row))),
-    lettered && mistakes.length > 0 && hint("Commonest mistakes: ", mistakes
-      .map(([actual, predicted, events]) => `${actual} taken for ${predicted} (${count(events)})`)
-      .join(", ")),
+    scroller(
+      "Confusion matrix",
+      html(
+        "table",
+        { class: lettered ? "matrix dense" : "matrix" },
+        html(
+          "tr",
+          {},
+          html("td"),
+          names.map((name, at) =>
+            html("th", { scope: "col", "aria-label": name }, lettered ? letter(at) : named(name)),
+          ),
+        ),
+        counts.map(row),
+      ),
+    ),
+    lettered &&
+      mistakes.length > 0 &&
+      hint(
+        "Commonest mistakes: ",
+        mistakes
+          .map(
+            ([actual, predicted, events]) => `${actual} taken for ${predicted} (${count(events)})`,
+          )
+          .join(", "),
+      ),
   ];
 }
 
@@ -45,10 +73,14 @@ function scatter(pairs, width) {
   const plot = new Plot(width, 280, axis, axis);
   const diagonal = `M${plot.left} ${plot.bottom}L${plot.right} ${plot.top}`;
   const dots = pairs.map(([actual, predicted]) =>
-    svg("circle", { class: "dot", cx: plot.x(actual), cy: plot.y(predicted), r: 2.5 }));
+    svg("circle", { class: "dot", cx: plot.x(actual), cy: plot.y(predicted), r: 2.5 }),
+  );
   return [
     hint(`The last ${several(pairs.length, "answer")}. Perfect ones lie on the line.`),
-    html("div", { role: "img", "aria-label": "Scatter plot of predicted against actual" },
-      plot.draw("actual → · predicted ↑", [svg("path", { class: "cursor", d: diagonal }), dots])),
+    html(
+      "div",
+      { role: "img", "aria-label": "Scatter plot of predicted against actual" },
+      plot.draw("actual → · predicted ↑", [svg("path", { class: "cursor", d: diagonal }), dots]),
+    ),
   ];
 }

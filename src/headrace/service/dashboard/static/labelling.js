@@ -32,8 +32,22 @@ class Labelling {
     // A new filter has been told the name of only one class.
     if (!others.length) others.push(positive === "spam" ? "ham" : `not ${positive}`);
     const choices = live.writable ? [positive, ...others.slice(0, 3)] : [];
-    patch(this.list, unsureList(this.messages, positive, ({ id }) => choices.map((label) =>
-      html("button", { "data-id": id, "data-label": label, "aria-pressed": `${this.given.get(id) === label}` }, label))));
+    patch(
+      this.list,
+      unsureList(this.messages, positive, ({ id }) =>
+        choices.map((label) =>
+          html(
+            "button",
+            {
+              "data-id": id,
+              "data-label": label,
+              "aria-pressed": `${this.given.get(id) === label}`,
+            },
+            label,
+          ),
+        ),
+      ),
+    );
   }
 
   async label({ id, label }) {

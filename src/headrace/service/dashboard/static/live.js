@@ -26,7 +26,10 @@ async function poll() {
     if (overtaken()) return;
     if (error.status === 401) return askForToken();
     const kept = byId("stream").hasChildNodes() ? " This is the last view." : "";
-    showStatus(error.status === 503 ? "Recovering" : "Offline", `Trying again: ${error.message}.${kept}`);
+    showStatus(
+      error.status === 503 ? "Recovering" : "Offline",
+      `Trying again: ${error.message}.${kept}`,
+    );
   }
   if (!document.hidden) timer = setTimeout(poll, POLL_MS);
 }

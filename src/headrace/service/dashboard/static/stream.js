@@ -14,7 +14,9 @@ class StreamPage {
   constructor(unsure, trial) {
     this.parts = [this.curves, unsure, trial].filter(present);
     this.filter = card(trial ? "filter" : "filter wide", "Filter", this.verdicts, unsure.node);
-    this.node = html("div", { class: "stream" },
+    this.node = html(
+      "div",
+      { class: "stream" },
       this.heading,
       this.tiles,
       this.curves.node,
@@ -23,7 +25,8 @@ class StreamPage {
       trial?.node,
       this.filter,
       card("alerts", "Alerts", this.alerts),
-      card("rejected", "Rejected records", this.rejected));
+      card("rejected", "Rejected records", this.rejected),
+    );
     addEventListener("resize", () => this.node.isConnected && this.show(this.view));
   }
 
@@ -31,14 +34,27 @@ class StreamPage {
     const { report } = (this.view = view);
     if (!this.node.isConnected) byId("stream").replaceChildren(this.node);
     document.title = `${report.stream} · headrace`;
-    const facts = [report.task, `predicts ${report.target}`, view.shards > 1 && `${view.shards} shards`];
-    patch(this.heading,
+    const facts = [
+      report.task,
+      `predicts ${report.target}`,
+      view.shards > 1 && `${view.shards} shards`,
+    ];
+    patch(
+      this.heading,
       html("h1", {}, report.stream),
       hint(facts.filter(present).join(" · ")),
-      !report.events && view.live && html("p", { class: "notice quiet" },
-        "Waiting for the first event. Send a file with ",
-        html("code", {}, `headrace replay FILE --name ${report.stream}`), ", or post to ",
-        html("code", {}, `/streams/${report.stream}/learn`), "."));
+      !report.events &&
+        view.live &&
+        html(
+          "p",
+          { class: "notice quiet" },
+          "Waiting for the first event. Send a file with ",
+          html("code", {}, `headrace replay FILE --name ${report.stream}`),
+          ", or post to ",
+          html("code", {}, `/streams/${report.stream}/learn`),
+          ".",
+        ),
+    );
     patch(this.tiles, tiles(view));
     patch(this.scores, scoreTable(view));
     patch(this.fit, fit(view, this.fit.clientWidth));
@@ -54,8 +70,13 @@ const chosenStream = (names) => names.find((name) => location.hash === `#${name}
 
 function showStreams(names) {
   const chosen = chosenStream(names);
-  patch(byId("streams"), names.length > 1 && names.map((name) =>
-    html("a", { href: `#${name}`, "aria-current": name === chosen && "page" }, name)));
+  patch(
+    byId("streams"),
+    names.length > 1 &&
+      names.map((name) =>
+        html("a", { href: `#${name}`, "aria-current": name === chosen && "page" }, name),
+      ),
+  );
   if (!names.length) byId("stream").replaceChildren(empty("There are no streams."));
 }
 
