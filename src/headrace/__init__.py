@@ -1,13 +1,7 @@
 """Online learning on event streams."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from headrace.client import Client
-    from headrace.notebook import learn
-
-__all__ = ["Client", "learn"]
+from typing import Any
 
 _HOMES = {"Client": "headrace.client", "learn": "headrace.notebook"}
 
