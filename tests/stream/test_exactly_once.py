@@ -60,7 +60,7 @@ def uninterrupted(tmp_path_factory):
 
 def finish(folder, task, seed):
     chance, lives = random.Random(seed), 1
-    while not live(folder, task, chance, batches=1_000):
+    while not live(folder, task, chance, batches=chance.randint(2, 5)):
         lives += 1
     return lives
 
