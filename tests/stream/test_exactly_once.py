@@ -19,7 +19,7 @@ from tests.support import encoded, learn_waiting, raw, rows
 
 
 def eventful(task):
-    """Late, lost, repeated, corrected and forgotten labels, bad records, a drift and a new column."""
+    """Late, lost, repeated, corrected and forgotten labels, bad records, drift, a new column."""
     chance, owed = random.Random(1), []
     events = list(rows(450, task))
     for n, row in enumerate(events):
