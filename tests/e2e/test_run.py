@@ -39,7 +39,8 @@ def test_both_logs_and_gzip_on_standard_input_give_the_same_predictions(data, ka
 def test_piped_output_is_plain_and_says_when_no_model_beats_a_baseline(tmp_path):
     chance = random.Random(0)
     runs = ({"x\x1b[2J": chance.random(), "y": "ab"[n // 20 % 2]} for n in range(300))
-    done = headrace("run", write_csv(tmp_path / "d.csv", runs), "--target", "y")
+    done = headrace("run", write_csv(tmp_path / "d.csv", runs), "--target", "y", "--positive", "a")
+    assert "of a caught" in done.stdout
     assert "No model beats the last-label baseline" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
 
@@ -79,7 +80,8 @@ def test_a_kept_stream_can_be_inspected_verified_and_used(data, tmp_path):
     assert "agrees: 300 events" in headrace("verify", "parcels").stdout
 
     write_csv(unseen, ({key: row[key] for key in KINDS} for row in rows(50, seed=1)))
-    lines = headrace("predict", "parcels", unseen).stdout.splitlines()
+    lines = headrace("predict", "parcels", unseen, "--explain", "2").stdout.splitlines()
+    assert len(json.loads(lines[0])["why"]) == 2
     hits = sum(
         json.loads(line)["value"] == row["y"]
         for line, row in zip(lines, rows(50, seed=1), strict=True)

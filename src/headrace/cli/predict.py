@@ -17,6 +17,7 @@ def predict(
     /,
     *,
     predictions: Path | None = None,
+    explain: int = 0,
     reading: Reading = ReadOptions(),
     where: Where = LogOptions(),
 ) -> None:
@@ -26,6 +27,8 @@ def predict(
     ----------
     predictions
         Write to this file instead.
+    explain
+        Add this many of the words or features that weighed most.
     """
     from headrace.producers.dataset import open_dataset
     from headrace.producers.scoring import score_dataset
@@ -37,7 +40,7 @@ def predict(
         models = KeptModels(read_states(log, stream))
     dataset = open_dataset(sources, reading, known=models.schema)
     with predictions.open("wb") if predictions else nullcontext(sys.stdout.buffer) as file:
-        for prediction, problem in score_dataset(models, dataset):
+        for prediction, problem in score_dataset(models, dataset, max(0, explain)):
             if problem:
                 say(problem)
             file.write(json.encode(prediction) + b"\n")

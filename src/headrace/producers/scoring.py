@@ -8,7 +8,9 @@ from headrace.stream.core.kept import KeptModels
 from headrace.stream.core.records import Prediction
 
 
-def score_dataset(models: KeptModels, dataset: Dataset) -> Iterator[tuple[Prediction, str | None]]:
+def score_dataset(
+    models: KeptModels, dataset: Dataset, explain: int = 0
+) -> Iterator[tuple[Prediction, str | None]]:
     """Yield a prediction for every row. A row that cannot be used has an empty one, and why."""
     rows = (
         (source, row) for source in dataset.sources for chunk in source.chunks() for row in chunk
@@ -18,6 +20,6 @@ def score_dataset(models: KeptModels, dataset: Dataset) -> Iterator[tuple[Predic
         try:
             if row.problem:
                 raise EventError(row.problem)
-            yield models.predict(row.fields, id), None
+            yield models.predict(row.fields, id, explain), None
         except EventError as error:
             yield Prediction(id, None, None, {}), f"{source.name}:{row.line}: {error}"

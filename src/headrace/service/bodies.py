@@ -6,7 +6,7 @@ from msgspec import DecodeError, Meta, Struct, ValidationError, json
 
 from headrace.errors import EventError
 from headrace.service.refusal import RefusalError
-from headrace.stream.core.decoding import _nan_to_null, decode_fields
+from headrace.stream.core.decoding import decode_fields, nan_to_null
 from headrace.stream.core.records import Input
 from headrace.stream.core.values import to_id
 from headrace.stream.settings import Settings
@@ -51,9 +51,7 @@ _DECODERS = {verb: json.Decoder(shape) for verb, shape in ONE_OR_MANY.items()}
 
 def parse(verb: Verb, data: bytes) -> Body | list[Body]:
     try:
-        parsed: Body | list[Body] = _DECODERS[verb].decode(
-            _nan_to_null(data) if b"NaN" in data else data
-        )
+        parsed: Body | list[Body] = _DECODERS[verb].decode(nan_to_null(data))
     except ValidationError as error:
         raise RefusalError(422, str(error)) from None
     except RecursionError:

@@ -13,7 +13,7 @@ from headrace.service.desk import Desk
 from headrace.service.host import Host
 from headrace.service.peers import Peers
 from headrace.service.refusal import RefusalError
-from headrace.stream.core.kept import _average
+from headrace.stream.core.kept import average
 from headrace.stream.core.panel import to_vote
 from headrace.stream.core.records import Prediction
 from headrace.stream.core.state import State
@@ -131,7 +131,7 @@ def _averaged(answers: list[Any]) -> Any:
     joint = informed[0]
     for name in joint.models:
         votes: list[Any] = [each.models[name] for each in informed if name in each.models]
-        joint.models[name] = to_vote(_average([vote.proba or vote.value for vote in votes]))
+        joint.models[name] = to_vote(average([vote.proba or vote.value for vote in votes]))
     if joint.model:
         joint.value = joint.models[joint.model].value
     if len({each.verdict for each in informed}) > 1:

@@ -13,6 +13,7 @@ _OPTIONAL_COUNTS = {
     "expired_labels": "labels expired",
     "duplicates": "duplicates",
     "corrected": "corrected",
+    "forgotten": "forgotten",
     "tombstones": "tombstones",
     "lost": "LOST to retention",
 }
@@ -25,6 +26,8 @@ def print_summary(report: dict[str, Any]) -> None:
     if report["learned"]:
         out.print(score_table(report))
         out.print(comparison(report), soft_wrap=True)
+    if verdicts := report.get("verdicts"):
+        out.print(printable(_verdicts_line(verdicts)), soft_wrap=True)
     for shard in report.get("shards", ()):
         out.print(f"  shard {shard['shard']} of {counts_line(shard)}", soft_wrap=True)
     for rejected in report["last_rejected"][-3:]:
@@ -38,6 +41,15 @@ def counts_line(report: dict[str, Any]) -> str:
         f"{report[name]:,} {says}" for name, says in _OPTIONAL_COUNTS.items() if report[name]
     ]
     return f"{report['stream']}: {', '.join(counts)}"
+
+
+def _verdicts_line(verdicts: dict[str, Any]) -> str:
+    shares = (verdicts[name] for name in ("spam_caught", "ham_blocked", "unsure"))
+    caught, blocked, unsure = ("-" if share is None else f"{share:.2%}" for share in shares)
+    return (
+        f"Verdicts: {caught} of {verdicts['positive']} caught, {blocked} of the rest blocked, "
+        f"{unsure} of all unsure."
+    )
 
 
 def comparison(report: dict[str, Any]) -> str:

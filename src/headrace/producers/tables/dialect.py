@@ -1,4 +1,8 @@
-"""Find how a delimited file is written."""
+"""Find how a delimited file is written.
+
+CleverCSV is not used here: it misreads some aligned columns and cells with inner spaces, and
+raises on a stray byte that should cost only its own row.
+"""
 
 import re
 from collections import Counter

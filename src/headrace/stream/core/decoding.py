@@ -23,7 +23,7 @@ def decode_fields(value: bytes) -> dict[str, Any]:
     if len(value) > MAX_EVENT_BYTES:
         raise EventError(f"the record is larger than {MAX_EVENT_BYTES:,} bytes")
     try:
-        fields: dict[str, Any] = _decode_json(_nan_to_null(value) if b"NaN" in value else value)
+        fields: dict[str, Any] = _decode_json(nan_to_null(value))
     except RecursionError:
         raise EventError(_TOO_DEEP) from None
     except ValueError as error:
@@ -39,8 +39,10 @@ def decode_fields(value: bytes) -> dict[str, Any]:
     return fields
 
 
-def _nan_to_null(value: bytes) -> bytes:
+def nan_to_null(value: bytes) -> bytes:
     """Python and pandas write a missing number as NaN, which JSON does not allow."""
+    if b"NaN" not in value:
+        return value
     parsed = json.loads(value, parse_constant=lambda name: None if name == "NaN" else float(name))
     return json.dumps(parsed, allow_nan=False).encode()
 

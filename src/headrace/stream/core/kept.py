@@ -59,7 +59,7 @@ class KeptModels:
         x, _ = self._state.columns.encode(fields)
         label = labels.checked(self._state, fields.get(self._state.settings.target))
         votes = {
-            name: to_vote(_average([model.predict(x) for model in models]))
+            name: to_vote(average([model.predict(x) for model in models]))
             for name, models in self._models.items()
         }
         if label is not None:
@@ -96,7 +96,7 @@ class KeptModels:
         return [merged]
 
 
-def _average(guesses: list[Guess]) -> Guess:
+def average(guesses: list[Guess]) -> Guess:
     given: list[Any] = [guess for guess in guesses if guess is not None]
     if len(given) < 2:
         return given[0] if given else None
