@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
-from headrace.producers.mail_parsing import parse_mail
+from headrace.producers.mail.parsing import parse_mail
 from tests import needs
 from tests.learners.streams import run, trained
 

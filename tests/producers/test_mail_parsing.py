@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.producers.mail_parsing import MAIL_FIELDS, MAX_FIELD, parse_mail
+from headrace.producers.mail.parsing import MAIL_FIELDS, MAX_FIELD, parse_mail
 
 
 def sample():
@@ -139,6 +139,6 @@ def test_any_bytes_give_the_same_fields(raw):
 
 
 def test_imports_nothing_heavy():
-    script = "import sys, headrace.producers.mail_parsing; print(*sys.modules)"
+    script = "import sys, headrace.producers.mail.parsing; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"msgspec", "numpy", "pandas", "river"} & set(modules)

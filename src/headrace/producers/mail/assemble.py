@@ -7,8 +7,8 @@ from headrace.errors import ConfigError, SourceError, suggest
 from headrace.producers.mail.boxes import Mailbox, holds_mail, open_mailbox
 from headrace.producers.mail.identity import HAM, ID, SPAM, TARGET
 from headrace.producers.mail.interleaved import Interleaved
+from headrace.producers.mail.parsing import MAIL_FIELDS
 from headrace.producers.mail.trec import open_index
-from headrace.producers.mail_parsing import MAIL_FIELDS
 from headrace.producers.options import ReadOptions
 from headrace.producers.source import Dataset
 from headrace.stream.schema import Kind, Schema

@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 
-from headrace.producers.mail_parsing import parse_mail
+from headrace.producers.mail.parsing import parse_mail
 
 ID = "id"
 TARGET = "label"

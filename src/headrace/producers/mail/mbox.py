@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
-from headrace.producers.mime import MAX_BYTES
+from headrace.producers.mail.mime import MAX_BYTES
 
 KEPT_BYTES = 4 * MAX_BYTES
 """More of one mail than the parser ever reads."""

@@ -2,7 +2,7 @@
 
 import re
 
-from headrace.producers.mime import MAX_BYTES, Part
+from headrace.producers.mail.mime import MAX_BYTES, Part
 
 MAIL_FIELDS = ("body", "headers", "links", "route", "sender", "subject")
 MAX_FIELD = 10_000
