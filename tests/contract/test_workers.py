@@ -6,8 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError
+from headrace.stream import owner
 from headrace.stream.core.kept import KeptModels
 from headrace.stream.core.report import report
+from headrace.stream.core.step import step
 from headrace.stream.log.protocol import Keep
 from headrace.stream.settings import Settings
 from headrace.stream.store.recovery import read_states
@@ -52,7 +54,7 @@ def test_a_second_worker_takes_over_when_the_first_stops(log, name):
 
 
 def test_run_refuses_a_stream_that_a_service_holds(log, name):
-    with serving(log, {name: SETTINGS}, group="headrace") as worker:
+    with serving(log, {name: SETTINGS}, group=name) as worker:
         until(lambda: worker.threads)
         with pytest.raises(ConfigError, match="headrace replay"):
             learn_waiting(log, name, SETTINGS)
@@ -99,3 +101,14 @@ def test_changing_the_number_of_shards_loses_and_doubles_nothing(log, name):
         spread(log, topic, EVENTS[round * 100 :][:100], partitions=4)
         result = learn_waiting(log, name, replace(SETTINGS, topics=(topic,), shards=shards))
         assert result["events"] == result["learned"] == (round + 1) * 100
+
+
+def test_a_bug_in_one_stream_does_not_stop_another(embedded, monkeypatch):
+    monkeypatch.setattr(
+        owner, "step", lambda state, input: step(state, input) if state.stream == "b" else 1 / 0
+    )
+    with serving(embedded, {"a": SETTINGS, "b": SETTINGS}, group="g") as worker:
+        send(embedded, "a", EVENTS)
+        until(lambda: worker.not_ready() == "stopped: a")
+        send(embedded, "b", EVENTS)
+        until(lambda: learned(worker) == 300)

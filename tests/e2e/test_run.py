@@ -95,6 +95,8 @@ def test_a_kept_stream_can_be_inspected_verified_and_used(data, tmp_path):
         ("run nowhere.csv --target y", "nowhere.csv"),
         ("run parcels.csv --target colur", "did you mean 'colour'"),
         ("run parcels.csv", "--target"),
+        ("run --target y", "name a file"),
+        ("run parcels.csv --target y nowhere.csv", "nowhere.csv"),
         ("run parcels.csv --target y --model arff", "did you mean 'arf'"),
         ("run parcels.csv --target y --windw 5", "--window"),
         ("run parcels.csv --target y --rate 0", "--rate must be above 0"),

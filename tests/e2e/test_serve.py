@@ -33,7 +33,8 @@ def test_a_service_learns_replays_and_resumes_after_a_stop(data, where, log, nam
 
 
 def test_init_adds_a_stream_but_overwrites_none(data):
-    headrace("init", data, "--target", "y")
+    advice = headrace("init", data, "--target", "y", "--na=-1").stdout
+    assert "replay" in advice and "--target=y --na=-1" in advice
     first = Path("headrace.toml").read_text()
     assert "already has" in headrace("init", data, "--target", "size", status=1).stderr
     headrace("init", data, "--target", "size", "--name", "sizes")

@@ -10,11 +10,11 @@ import pytest
 from headrace.errors import ConfigError, SourceError
 from headrace.producers import pacing
 from headrace.producers.dataset import open_dataset
+from headrace.producers.memory import StreamMemory
 from headrace.producers.options import ReadOptions
-from headrace.producers.replay import Replay, known_schema
+from headrace.producers.replay import Replay
 from headrace.producers.sending import SendOptions
 from headrace.stream.settings import Settings
-from headrace.stream.store.checkpoints import Notes
 from tests.support import learn_waiting, published, raw, rows, until, write_csv
 
 ROWS = list(rows(120))
@@ -22,8 +22,8 @@ SETTINGS = Settings(target="y", models=("linear",))
 
 
 def start(log, stream, *paths, reading=ReadOptions(target="y"), shards=1, **sending):  # noqa: B008
-    known = known_schema(Notes(log, stream))
-    dataset = open_dataset(list(map(str, paths)), reading, known=known)
+    memory = StreamMemory(log, stream)
+    dataset = open_dataset(list(map(str, paths)), memory.options(reading), known=memory.schema)
     return Replay(log, stream, dataset, SendOptions(**sending), shards)
 
 
@@ -168,3 +168,53 @@ def test_speed_follows_the_files_own_times(embedded, tmp_path, clock, when):
     )
     replay(embedded, "s", data, speed=3_600)
     assert clock.now == pytest.approx(6)
+
+
+def test_long_ids_keep_every_digit_though_replay_takes_them_for_numbers(embedded, tmp_path):
+    keys = [10**digits + n * n for digits in (18, 25) for n in range(60)]
+    data = write_csv(
+        tmp_path / "d.csv", (row | {"n": k} for k, row in zip(keys, ROWS, strict=True))
+    )
+    replay(embedded, "s", data, reading=ReadOptions(target="y", kind=("n=number",), shuffle=True))
+    assert learn_waiting(embedded, "s", Settings(target="y", id="n"))["learned"] == 120
+
+
+def test_a_later_file_is_read_by_the_conventions_of_the_first(embedded, data, tmp_path):
+    replay(embedded, "s", data, reading=ReadOptions(target="y", na=("-999",), dates="day-first"))
+    later = write_csv(tmp_path / "later.csv", [ROWS[0] | {"size": -999, "on": "02/04/2024"}])
+    replay(embedded, "s", later, reading=ReadOptions())
+    event = published(embedded, "s.events")[-1]
+    assert "size" not in event and event["on"] == "2024-04-02"
+
+
+def test_a_column_is_used_once_the_settings_stop_ignoring_it(embedded, data):
+    ignoring = Settings(target="y", models=("linear",), ignore=("size",))
+    learn_waiting(embedded, "s", ignoring)
+    replay(embedded, "s", data)
+    assert learn_waiting(embedded, "s", ignoring)["columns"].get("size", "ignored") == "ignored"
+    learn_waiting(embedded, "s", SETTINGS)
+    replay(embedded, "s", write_csv(data, ROWS))
+    assert learn_waiting(embedded, "s", SETTINGS)["columns"]["size"] == "number"
+
+
+def test_no_file_of_a_shuffle_can_be_sent_again_alone(embedded, data, tmp_path):
+    more, mixed = (
+        write_csv(tmp_path / "more.csv", ROWS[100:]),
+        ReadOptions(target="y", shuffle=True),
+    )
+    assert [replay(embedded, "s", data, more, reading=mixed).sent for _ in range(2)] == [120, 0]
+    with pytest.raises(SourceError, match="not in that order"):
+        replay(embedded, "s", more)
+
+
+def test_the_id_cannot_change_while_labels_are_held_back(embedded, tmp_path):
+    data = write_csv(tmp_path / "d.csv", (row | {"key": f"k{n}"} for n, row in enumerate(ROWS)))
+    replay(embedded, "s", data, steps=1, label_delay=20)
+    with pytest.raises(ConfigError, match="--id cannot change"):
+        replay(embedded, "s", data, reading=ReadOptions(id="key"))
+
+
+def test_a_wrong_target_can_be_put_right_before_the_stream_has_run(embedded, data):
+    replay(embedded, "s", data, reading=ReadOptions(target="colour"))
+    replay(embedded, "s", data)
+    assert learn_waiting(embedded, "s", SETTINGS)["learned"] == 100

@@ -173,3 +173,34 @@ def test_no_input_breaks_the_step_and_any_state_survives_storage(inputs, id, pos
         stored.state = State.load(stored.state.dump())
     assert stored.published == straight.published
     assert stored.report() == straight.report()
+
+
+AWKWARD = ["1\x1f", "\x1c2.5", "٣", "\x00", "-0", "1e-400", "9999-12-31T23:59:59-23:59", "24:00"]
+AWKWARD += [2**64, -(10**30), 10**400, 5e-324, -1e100, True]
+
+
+@pytest.mark.parametrize("task", [None, "classification", "regression"])
+@pytest.mark.parametrize("value", AWKWARD, ids=lambda value: ascii(value)[:12])
+def test_an_awkward_value_anywhere_is_taken_or_rejected(task, value):
+    driver = Driver(task=task, id="key", columns=KINDS | {"at": "time"})
+    driver.send({"size": 1, "y": 1, "key": "first"})
+    for field in (*KINDS, "at", "undeclared", "key", "y"):
+        driver.send({"y": 2, "key": field, field: value})
+    for id, label in [("first", value), ("first", 3), ("early", value), (value, 1)]:
+        driver.label(id, label)
+    driver.send({"key": "early"})
+    assert State.load(driver.state.dump()).counts == driver.state.counts
+    assert driver.report()["events"] == 10
+
+
+def test_a_missing_label_among_numbers_settles_no_task():
+    driver = Driver().feed({"x": 1, "y": label} for label in (12, "NA", 2.5))
+    assert (driver.report()["task"], driver.report()["learned"]) == ("regression", 2)
+
+
+def test_a_stream_that_is_full_of_columns_says_so_and_goes_on_learning():
+    driver = Driver(models=("gaussian-nb",))
+    driver.send({"v": [0] * 9_999})
+    assert driver.send({"a": 1, "b": 2, "y": "x"}).status == "learned"
+    assert len(driver.report()["columns"]) == 10_000
+    assert "10,000 columns" in driver.published["alerts"][0]["message"]

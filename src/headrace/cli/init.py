@@ -1,6 +1,8 @@
 """`headrace init`."""
 
 import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 from headrace.cli.options import (
@@ -8,7 +10,7 @@ from headrace.cli.options import (
     LearnOptions,
     LogOptions,
     Reading,
-    Sources,
+    Source,
     StreamName,
     Where,
     stream_name,
@@ -19,9 +21,7 @@ from headrace.stream.config import DEFAULT_PATH, load_config
 
 
 def init(
-    sources: Sources,
-    /,
-    *,
+    *sources: Source,
     name: StreamName = None,
     config: Path = DEFAULT_PATH,
     reading: Reading = ReadOptions(),
@@ -61,6 +61,17 @@ def init(
     written = load_config(config)
     log = ["--kafka", written.kafka] if written.kafka else ["--state", str(written.state)]
     serve = ["headrace", "serve", *([] if config == DEFAULT_PATH else [str(config)])]
-    replay = ["headrace", "replay", *sources, "--name", stream, *log]
+    replay = ["headrace", "replay", *sources, "--name", stream, *_flags(reading), *log]
     print(f"Wrote {config}. Start the service, then send it rows from another terminal:")
     print(f"  {shlex.join(serve)}\n  {shlex.join(replay)}")
+
+
+def _flags(reading: ReadOptions) -> Iterator[str]:
+    """Spell the options out again, so that a replay reads the file as it was read here."""
+    for name, value in asdict(reading).items():
+        if value is True or (name == "header" and value is False):
+            yield f"--{name}" if value else f"--no-{name}"
+        elif value:
+            yield from (
+                f"--{name}={each}" for each in ([value] if isinstance(value, str) else value)
+            )

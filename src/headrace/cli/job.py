@@ -1,6 +1,6 @@
 """What `run` and `demo` do: open the files, learn them with a live view, and report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +17,9 @@ from headrace.cli.views.dataset import describe_dataset
 from headrace.cli.views.live import LiveView
 from headrace.errors import ConfigError
 from headrace.producers.dataset import open_dataset
+from headrace.producers.memory import StreamMemory
 from headrace.producers.options import ReadOptions
-from headrace.producers.replay import Replay, known_schema
+from headrace.producers.replay import Replay
 from headrace.producers.scoring import score_dataset
 from headrace.producers.sending import SendOptions
 from headrace.producers.source import Dataset
@@ -27,16 +28,15 @@ from headrace.stream.core.kept import KeptModels
 from headrace.stream.core.report import report
 from headrace.stream.local import LocalWorker
 from headrace.stream.log.protocol import Log
-from headrace.stream.schema import FEATURE_KINDS, Schema
+from headrace.stream.schema import FEATURE_KINDS
 from headrace.stream.settings import Settings
-from headrace.stream.store.checkpoints import Notes
 from headrace.strict import convert
 
 
 @dataclass(frozen=True)
 class Job:
     stream: str
-    sources: list[str]
+    sources: Sequence[str]
     reading: ReadOptions
     learning: LearnOptions = LearnOptions()
     sending: SendOptions = SendOptions()
@@ -59,11 +59,11 @@ def log_for_job(where: LogOptions) -> Iterator[Log]:
 
 
 def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, Any]:
-    notes = Notes(log, job.stream)
+    memory = StreamMemory(log, job.stream)
     seed = job.learning.seed or 0
-    dataset = open_dataset(job.sources, job.reading, known=known_schema(notes), seed=seed)
-    settings = settings_for(dataset, job.learning, notes.settings(), job.sending.label_delay)
-    holdout = _open_holdout(job, dataset.schema)
+    dataset = open_dataset(job.sources, memory.options(job.reading), known=memory.schema, seed=seed)
+    settings = settings_for(dataset, job.learning, memory.settings, job.sending.label_delay)
+    holdout = _open_holdout(job.holdout, dataset) if job.holdout else None
     replay = Replay(log, job.stream, dataset, job.sending, settings.shards)
 
     with ExitStack() as stack:
@@ -112,12 +112,10 @@ def settings_for(
     return settings
 
 
-def _open_holdout(job: Job, schema: Schema) -> Dataset | None:
+def _open_holdout(source: str, like: Dataset) -> Dataset:
     """Done before learning, so that a wrong path is not found out an hour later."""
-    if not job.holdout:
-        return None
-    as_learned = replace(job.reading, target=None, id=None, features=(), ignore=(), kind=())
-    return open_dataset([job.holdout], as_learned, known=schema)
+    options = replace(like.options, target=None, id=None, features=(), ignore=(), kind=(), label=())
+    return open_dataset([source], options, known=like.schema)
 
 
 def _add_holdout(result: dict[str, Any], models: KeptModels, holdout: Dataset) -> None:

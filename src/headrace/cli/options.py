@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import re
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -67,8 +69,8 @@ Sending = Annotated[SendOptions, _flat("Sending", 3)]
 Where = Annotated[LogOptions, _flat("Log", 4)]
 Watching = Annotated[WatchOptions, _flat("Dashboard", 5)]
 
-Sources = Annotated[
-    list[str],
+Source = Annotated[
+    str,
     Parameter(help="CSV, TSV, JSON Lines, Parquet, xlsx or mailboxes; - is standard input."),
 ]
 StreamName = Annotated[
@@ -80,13 +82,15 @@ AsJson = Annotated[
 ]
 
 
-def stream_name(name: str | None, sources: list[str]) -> str:
+def stream_name(name: str | None, sources: Sequence[str]) -> str:
+    if not sources:
+        raise ConfigError("name a file to read, or - for standard input")
     if name is not None:
         check_name(name)
         return name
     if sources[0] == "-":
         return "stdin"
-    return name_from(Path(sources[0].removesuffix(".gz")).stem)
+    return name_from(Path(re.sub(r"\.(gz|bz2|xz)$", "", sources[0])).absolute().stem.lstrip("."))
 
 
 def check_not_input(output: Path | None, *inputs: str | Path | None) -> None:

@@ -7,15 +7,14 @@ from pathlib import Path
 from msgspec import json
 
 from headrace.cli.console import say
-from headrace.cli.options import LogOptions, Reading, Sources, Stream, Where, check_not_input
+from headrace.cli.options import LogOptions, Reading, Source, Stream, Where, check_not_input
 from headrace.producers.options import ReadOptions
 
 
 def predict(
     stream: Stream,
-    sources: Sources,
     /,
-    *,
+    *sources: Source,
     predictions: Path | None = None,
     explain: int = 0,
     reading: Reading = ReadOptions(),
@@ -31,6 +30,7 @@ def predict(
         Add this many of the words or features that weighed most.
     """
     from headrace.producers.dataset import open_dataset
+    from headrace.producers.memory import StreamMemory
     from headrace.producers.scoring import score_dataset
     from headrace.stream.core.kept import KeptModels
     from headrace.stream.store.recovery import read_states
@@ -38,6 +38,7 @@ def predict(
     check_not_input(predictions, *sources)
     with where.open(create=False) as log:
         models = KeptModels(read_states(log, stream))
+        reading = StreamMemory(log, stream).options(reading)
     dataset = open_dataset(sources, reading, known=models.schema)
     with predictions.open("wb") if predictions else nullcontext(sys.stdout.buffer) as file:
         for prediction, problem in score_dataset(models, dataset, max(0, explain)):

@@ -11,7 +11,7 @@ from headrace.cli.options import (
     LogOptions,
     Reading,
     Sending,
-    Sources,
+    Source,
     StreamName,
     Where,
     stream_name,
@@ -23,9 +23,7 @@ from headrace.producers.sending import SendOptions
 
 
 def replay(
-    sources: Sources,
-    /,
-    *,
+    *sources: Source,
     name: StreamName = None,
     shards: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1_000))] = None,
     seed: int = 0,
@@ -45,16 +43,16 @@ def replay(
     """
     from headrace.cli.views.dataset import describe_dataset
     from headrace.producers.dataset import open_dataset
-    from headrace.producers.replay import Replay, known_schema
-    from headrace.stream.store.checkpoints import Notes
+    from headrace.producers.memory import StreamMemory
+    from headrace.producers.replay import Replay
 
     stream = stream_name(name, sources)
     with where.open() as log, stop_on_signal() as stop:
-        notes = Notes(log, stream)
-        settings = notes.settings()
+        memory = StreamMemory(log, stream)
+        settings = memory.settings
         if settings and sending.label_delay >= settings.max_pending:
             raise ConfigError(f"--label-delay must be below max_pending, {settings.max_pending:,}")
-        dataset = open_dataset(sources, reading, known=known_schema(notes), seed=seed)
+        dataset = open_dataset(sources, memory.options(reading), known=memory.schema, seed=seed)
         sender = Replay(
             log, stream, dataset, sending, shards or (settings.shards if settings else 1)
         )

@@ -10,7 +10,7 @@ from headrace.cli.options import (
     LogOptions,
     Reading,
     Sending,
-    Sources,
+    Source,
     StreamName,
     Watching,
     WatchOptions,
@@ -24,9 +24,7 @@ from headrace.producers.sending import SendOptions
 
 
 def run(
-    sources: Sources,
-    /,
-    *,
+    *sources: Source,
     name: StreamName = None,
     holdout: str | None = None,
     predictions: Path | None = None,

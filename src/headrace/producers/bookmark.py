@@ -2,21 +2,24 @@
 
 import os
 from hashlib import sha256
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from msgspec import Struct
 
 from headrace.errors import SourceError
+from headrace.producers.shuffle import Shuffled
 from headrace.producers.source import Row, Source
 from headrace.stream.store.checkpoints import Notes
 
 
 class Bookmark(Struct, frozen=True):
-    path: str
+    path: str = ""
     rows: int = 0
     digest: str = sha256().hexdigest()
     labelled: int = 0
     """The labels of the rows after this one are still held back."""
+    id: str | None = None
+    """The column that those labels name their events by."""
 
 
 class Reading:
@@ -26,6 +29,7 @@ class Reading:
         self.rows = 0
         self.before = before
         self._source = source
+        self._files = files_of(source)
         self._hash = sha256()
 
     def split(self, chunk: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -45,27 +49,35 @@ class Reading:
         if self.rows < self.before.rows:
             raise self._changed()
 
-    def bookmark(self, labelled: int) -> Bookmark:
-        return Bookmark(self.before.path, self.rows, self._hash.hexdigest(), labelled)
+    def bookmarks(self, labelled: int, id: str | None) -> list[Bookmark]:
+        """Files shuffled together each get the same, so that none can be sent again alone."""
+        digest = self._hash.hexdigest()
+        return [Bookmark(file, self.rows, digest, labelled, id) for file in self._files]
 
     def _changed(self) -> SourceError:
         return SourceError(
             f"the first {self.before.rows:,} rows of {self._source.name} are not those that were "
-            "replayed from it; put new rows in a new file, or start afresh with a new --name"
+            "replayed from it, or not in that order; "
+            "put new rows in a new file, or start afresh with a new --name"
         )
 
 
-def find_bookmark(notes: Notes, source: Source, path: Path) -> Bookmark:
+def files_of(source: Source) -> list[str]:
+    """Name the files that a source's bookmark is kept under. A pipe has none."""
+    if source.path is None:
+        return []
+    paths = source.files if isinstance(source, Shuffled) else [source.path]
+    return [os.fsencode(path.resolve()).decode(errors="replace") for path in paths]
+
+
+def find_bookmark(notes: Notes, source: Source) -> Bookmark:
     """Find a file by its path or else, as it may have moved, by its name and first rows."""
-    here = os.fsencode(path.resolve()).decode(errors="replace")
-    known = notes.of_kind("file", Bookmark)
-    if own := [bookmark for bookmark in known if bookmark.path == here]:
+    files, known = files_of(source), notes.of_kind("file", Bookmark)
+    if own := [bookmark for bookmark in known if bookmark.path in files]:
         return own[0]
-    namesakes = [each for each in known if PurePath(each.path).name == PurePath(here).name]
-    for bookmark in sorted(namesakes, key=lambda each: -each.rows):
-        if _begins_as(source, bookmark):
-            return Bookmark(here, bookmark.rows, bookmark.digest, bookmark.labelled)
-    return Bookmark(here)
+    namesakes = [each for each in known if PurePath(each.path).name == PurePath(files[0]).name]
+    longest_first = sorted(namesakes, key=lambda each: -each.rows)
+    return next((each for each in longest_first if _begins_as(source, each)), Bookmark())
 
 
 def _begins_as(source: Source, bookmark: Bookmark) -> bool:

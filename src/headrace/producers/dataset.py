@@ -25,7 +25,7 @@ def open_dataset(
     if list(sources).count("-") > 1:
         raise ConfigError("standard input can be read only once; give - once")
     open_sources = open_mail if is_mail(sources, options, known) else open_tables
-    dataset = open_sources(sources, options, known)
+    dataset = replace(open_sources(sources, options, known), options=options)
     return (
         replace(dataset, sources=[Shuffled(dataset.sources, seed)]) if options.shuffle else dataset
     )

@@ -6,17 +6,15 @@ from contextlib import closing
 from hashlib import sha256
 from uuid import uuid4
 
-from msgspec.structs import replace
-
 from headrace.errors import ConfigError
 from headrace.producers.bookmark import Bookmark, Reading, find_bookmark
+from headrace.producers.memory import StreamMemory
 from headrace.producers.outbox import Outbox
 from headrace.producers.pacing import Pacer, timetable
 from headrace.producers.sending import SendOptions
 from headrace.producers.source import Dataset, Source
 from headrace.stream import topics
 from headrace.stream.log.protocol import Log, Place, Positions, Writer
-from headrace.stream.schema import FEATURE_KINDS, Kind, Schema
 from headrace.stream.store.checkpoints import Notes, note
 
 
@@ -31,7 +29,9 @@ class Replay:
         self._log, self._stream, self._dataset, self._options = log, stream, dataset, options
         self._pacer = Pacer(timetable(options, dataset.schema))
 
-        self._schema_note = _combined(stream, known_schema(Notes(log, stream)), dataset.schema)
+        memory = StreamMemory(log, stream)
+        self._schema = memory.to_send(dataset.schema)
+        self._reading_note = memory.note(self._schema, dataset.options)
         if options.label_delay and not dataset.schema.target:
             raise ConfigError("--label-delay needs --target")
         topics.create_inputs(log, stream, shards)
@@ -55,12 +55,16 @@ class Replay:
                 yield from self._send(source, sender, writer)
 
     def _send(self, source: Source, sender: str, writer: Writer) -> Iterator[None]:
-        before = Bookmark(path="")
-        if source.path:
-            before = find_bookmark(Notes(self._log, self._stream), source, source.path)
+        before = (
+            find_bookmark(Notes(self._log, self._stream), source) if source.path else Bookmark()
+        )
+        if before.labelled < before.rows and before.id != self._schema.id:
+            raise ConfigError(
+                f"labels of {source.name} are still to come, so --id cannot change yet"
+            )
         reading = Reading(source, before)
         name = source.path.name if source.path else source.name
-        outbox = Outbox(self._places, self._dataset.schema, name, sender, self._options.label_delay)
+        outbox = Outbox(self._places, self._schema, name, sender, self._options.label_delay)
 
         for chunk in source.chunks(self._options.follow and source is self._dataset.sources[-1]):
             if not chunk:
@@ -86,46 +90,9 @@ class Replay:
         """The rows and the bookmark after them are one transaction."""
         if not (batch := outbox.empty()):
             return
-        notes = []
-        if reading.before.path:
-            bookmark = reading.bookmark(outbox.labelled(reading.rows))
-            notes.append(note("file", bookmark.path, bookmark))
+        bookmarks = reading.bookmarks(outbox.labelled(reading.rows), self._schema.id)
+        notes = [note("file", bookmark.path, bookmark) for bookmark in bookmarks]
         if not self.ends:
-            notes.append(note("schema", "", self._schema_note))
+            notes.append(self._reading_note)
         ends = writer.commit({**batch, topics.checkpoints(self._stream): notes})
         self.ends |= {place: ends[place] for place in batch}
-
-
-def known_schema(notes: Notes) -> Schema | None:
-    """Gather what earlier replays and the stream's settings say of its columns."""
-    replayed = next(iter(notes.of_kind("schema", Schema)), None)
-    if not (settings := notes.settings()):
-        return replayed
-    replayed = replayed or Schema()
-    ignored: dict[str, Kind] = dict.fromkeys(settings.ignore, "ignored")
-    columns = replayed.columns | settings.columns | ignored
-    return Schema(
-        target=settings.target,
-        task=settings.task or (replayed.task if replayed.target == settings.target else None),
-        id=settings.id or replayed.id,
-        columns={name: kind for name, kind in columns.items() if name != settings.target},
-    )
-
-
-def _combined(stream: str, known: Schema | None, new: Schema) -> Schema:
-    """Add a data set's schema to the stream's. The worker would not follow a change, so refuse."""
-    if known is None:
-        return new
-    pairs = [("the target", known.target, new.target), ("the task", known.task, new.task)]
-    pairs += [
-        (f"column {name!r}", kind, new.columns.get(name))
-        for name, kind in known.columns.items()
-        if kind in FEATURE_KINDS and known.target
-    ]
-    for what, was, now in pairs:
-        if was and now and was != now:
-            raise ConfigError(
-                f"stream {stream!r} cannot change {what} from {was} to {now}. "
-                "Undo that, or start afresh with a new --name"
-            )
-    return replace(new, columns=known.columns | new.columns)

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
-from msgspec import msgpack, structs
+from msgspec import json, structs
 
 from headrace.errors import DiskError, SourceError
 from headrace.producers.source import Row, Source
@@ -21,7 +21,8 @@ class Shuffled:
         self._sources = sources
         self._seed = seed
         self.name = " + ".join(source.name for source in sources)
-        self.path: Path | None = sources[0].path if all(each.path for each in sources) else None
+        self.files = [each.path for each in sources if each.path]
+        self.path: Path | None = self.files[0] if len(self.files) == len(sources) else None
         self.progress = 0.0
 
     def chunks(self, follow: bool = False) -> Iterator[list[Row]]:
@@ -40,11 +41,11 @@ class Shuffled:
         total = done = 0
         for source in self._sources:
             for rows in source.chunks():
-                stored = [(random(), msgpack.encode(self._traceable(row, source))) for row in rows]
+                stored = [(random(), json.encode(self._traceable(row, source))) for row in rows]
                 store.executemany("INSERT INTO rows VALUES (?, ?)", stored)
                 total += len(rows)
                 yield []
-        decode = msgpack.Decoder(Row).decode
+        decode = json.Decoder(Row).decode
         ordered = store.execute("SELECT row FROM rows ORDER BY place, rowid")
         while fetched := ordered.fetchmany(_CHUNK_ROWS):
             done += len(fetched)

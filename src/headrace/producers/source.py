@@ -1,12 +1,13 @@
 """What replay needs from anything that it reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
 
+from headrace.producers.options import ReadOptions
 from headrace.stream.schema import Schema
 
 
@@ -50,6 +51,8 @@ class Dataset:
 
     schema: Schema
     sources: Sequence[Source]
+    options: ReadOptions = field(default_factory=ReadOptions, kw_only=True)
+    """What the user said about them."""
     notes: Sequence[str] = ()
     """What was decided while reading, such as the separator or that days come first."""
     warnings: Sequence[str] = ()

@@ -15,13 +15,14 @@ from headrace.stream.settings import Settings
 from headrace.stream.topics import check_name
 from headrace.strict import convert
 
+DEFAULT_GROUP = "headrace"
 DEFAULT_PATH = Path("headrace.toml")
 
 
 class Config(Struct, frozen=True, kw_only=True):
     kafka: str | None = None
     state: str | None = None
-    group: str = "headrace"
+    group: str = DEFAULT_GROUP
     session_seconds: Annotated[float, Meta(ge=1, le=1_800)] = 10.0
     streams: dict[str, Settings] = {}
 

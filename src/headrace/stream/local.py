@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing
 from threading import Event
 
 from headrace.errors import ConfigError
-from headrace.stream.config import Config
 from headrace.stream.core.records import Outcome
 from headrace.stream.log.protocol import Log, Positions
 from headrace.stream.runner import Runner, prepare
 from headrace.stream.settings import Settings
+from headrace.stream.store.checkpoints import Notes
 
 _POLL_SECONDS = 0.05
 
@@ -21,7 +21,7 @@ class LocalWorker:
         shards = prepare(log, stream, settings)
         journals = [shard.place("journal") for shard in shards]
         with ExitStack() as opened:
-            if not opened.enter_context(log.borrow(Config().group, journals)):
+            if not opened.enter_context(log.borrow(Notes(log, stream).group(), journals)):
                 raise ConfigError(
                     f"another headrace is running stream {stream!r}; "
                     "stop it, or send rows to it with `headrace replay`"

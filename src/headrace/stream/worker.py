@@ -8,11 +8,12 @@ from contextlib import closing
 from functools import partial
 from threading import Event, Thread
 
-from headrace.errors import LogError, StateError
+from headrace.errors import ConfigError, DiskError, LogError, StateError
 from headrace.stream.config import Config
 from headrace.stream.log.protocol import Group, Log, Place
 from headrace.stream.runner import Runner, prepare
 from headrace.stream.settings import Settings
+from headrace.stream.store.checkpoints import note_group
 from headrace.stream.topics import Shard, partition_for
 
 logger = logging.getLogger(__name__)
@@ -68,8 +69,10 @@ class Worker:
             for stream, settings in config.streams.items()
             for shard in prepare(log, stream, settings)
         }
+        for stream in config.streams:
+            note_group(log, stream, config.group)
         self._partitions = {name: log.partitions(f"{name}.labels") for name in config.streams}
-        self._broken: dict[Shard, StateError] = {}
+        self._broken: set[Shard] = set()
         self._joined = False
         self._heard_at = -math.inf
 
@@ -135,21 +138,24 @@ class Worker:
         for shard in self.threads.keys() - held:
             logger.info("%s: handed over", shard)
             self.threads.pop(shard).stop(tidy_up=False)
-        for shard in sorted(held - self.threads.keys() - self._broken.keys()):
+        for shard in sorted(held - self.threads.keys() - self._broken):
             thread = ShardThread(self._log, shard, self._config.streams[shard.stream])
             self.threads[shard] = thread
             thread.start()
 
     def _check_threads(self) -> None:
         for shard, thread in list(self.threads.items()):
-            if isinstance(error := thread.error, StateError):
-                self._broken[shard] = error
-                del self.threads[shard]
-                if len(self._broken) == len(self._shards):
-                    raise error
-                logger.error("%s has stopped: %s", shard, error)
-            elif error:
+            if (error := thread.error) is None:
+                continue
+            if isinstance(error, LogError | ConfigError | DiskError):
                 raise error
+            # Damage, or a bug that one stream's data has met, is no reason to stop the others.
+            self._broken.add(shard)
+            del self.threads[shard]
+            if len(self._broken) == len(self._shards):
+                raise error
+            trace = None if isinstance(error, StateError) else error
+            logger.error("%s has stopped: %s", shard, error, exc_info=trace)
 
     def _stop_all(self) -> None:
         threads, self.threads = self.threads.values(), {}

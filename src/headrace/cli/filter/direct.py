@@ -9,7 +9,6 @@ from headrace.cli.filter.arguments import Options
 from headrace.errors import ConfigError, EventError, LogError
 from headrace.producers.mail.assemble import mail_schema
 from headrace.producers.mail.identity import SPAM, TARGET
-from headrace.stream.config import Config
 from headrace.stream.core.answering import predict
 from headrace.stream.core.records import Input
 from headrace.stream.log.opening import open_log
@@ -35,14 +34,16 @@ def ask_state(options: Options, id: str, fields: dict[str, str]) -> Reply:
 
 def kafka_owner(options: Options) -> str | None:
     with closing(open_log(options.kafka, None)) as log:
-        return log.holder(Config().group, Shard(options.stream).place("journal"))
+        return log.holder(
+            Notes(log, options.stream).group(), Shard(options.stream).place("journal")
+        )
 
 
 def _change(log: Log, options: Options, id: str, fields: dict[str, str]) -> Reply:
     shard, *others = prepare(log, options.stream, _settings(log, options))
     if others:
         raise ConfigError(f"stream {options.stream!r} has shards; change it through its service")
-    with log.borrow(Config().group, [shard.place("journal")]) as held:
+    with log.borrow(Notes(log, options.stream).group(), [shard.place("journal")]) as held:
         if not held:
             raise LogError(f"another headrace is running stream {options.stream!r}")
         # The last owner may have changed the settings just before it let go.

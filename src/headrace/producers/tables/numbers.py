@@ -50,7 +50,10 @@ class NumberStyle:
         except ValueError:
             number = self._read_written(cell)
         if number.is_integer():
-            return int(number) if abs(number) < _EXACT_WHOLE else number
+            if abs(number) < _EXACT_WHOLE:
+                return int(number)
+            # It may be an id to the consumer, so keep every digit.
+            return int(cell) if cell.strip().isdecimal() else number
         if not math.isfinite(number):
             raise ValueError(cell)
         return number

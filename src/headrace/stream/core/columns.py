@@ -64,12 +64,11 @@ class Columns:
                 continue
             if values.is_blank(value):
                 continue
-            if (kind is None or name in self.guessed) and (guess := self._guess(name, value)):
+            has_room = len(kinds) + len(guesses) < MAX_COLUMNS
+            if (name in self.guessed if kind else has_room) and (guess := self._guess(name, value)):
                 kind = guesses[name] = guess
             _add(x, name, kind, value)
             has_time |= kind == "time"
-        if guesses and len(kinds.keys() | guesses.keys()) > MAX_COLUMNS:
-            raise EventError(f"the stream would have more than {MAX_COLUMNS:,} columns")
         if has_time:
             x = Features(dict(sorted(numbers.items())), x.categories, x.texts)
         return x, guesses

@@ -10,11 +10,11 @@ from headrace.stream.core.answering import answer
 from headrace.stream.core.by_id import on_label
 from headrace.stream.core.decoding import decode_fields
 from headrace.stream.core.join import Pending
-from headrace.stream.core.records import BrokenRow, Input, Outcome, Output
+from headrace.stream.core.records import Alert, BrokenRow, Input, Outcome, Output
 from headrace.stream.core.rejecting import decode, or_rejected, reject
 from headrace.stream.core.state import State
 from headrace.stream.core.values import to_id
-from headrace.stream.schema import Schema
+from headrace.stream.schema import MAX_COLUMNS, Schema
 
 
 def on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -38,6 +38,9 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
     if guesses:
         state.columns.adopt(guesses)
         changes.seat_models(state)
+        if len(state.columns.kinds) >= MAX_COLUMNS:
+            full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
+            outputs.append(publishing.alert(state, Alert("column", full)))
     if label is not None:
         labels.panel_for(state, label, outputs)
     prediction = answer(state, x, id)

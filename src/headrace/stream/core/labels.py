@@ -16,10 +16,12 @@ Outputs = list[Output]
 
 def checked(state: State, raw: Any) -> Any:
     """Return a label that can be learned, or None if there is none. Raise for a bad one."""
-    if is_blank(raw) or (state.target.task == "regression" and means_missing(raw)):
+    expects_number = state.target.task == "regression" or bool(state.target.sample)
+    if is_blank(raw) or (expects_number and means_missing(raw)):
         return None
     state.target.task_after(raw)
-    return raw
+    # Labels are stored, and MessagePack has no integer past 64 bits.
+    return str(raw) if isinstance(raw, int) and raw.bit_length() > 63 else raw
 
 
 def join(

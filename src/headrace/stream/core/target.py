@@ -45,7 +45,7 @@ class Target(Struct):
     def peek(self, raw: Any) -> Label:
         """Turn a label that `task_after` has passed into what models learn."""
         if self.task == "regression":
-            return float(raw)
+            return to_number(raw) or 0.0
         name = class_name(raw)
         return self.classes.get(folded(name), name)
 
@@ -66,7 +66,7 @@ class Target(Struct):
 
     def withdraw(self, x: Features, raw: Any) -> None:
         """Undo `observe`."""
-        if (example := (x, float(raw))) in self.sample:
+        if (example := (x, to_number(raw) or 0.0)) in self.sample:
             self.sample.remove(example)
 
 

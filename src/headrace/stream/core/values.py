@@ -37,7 +37,7 @@ def to_number(value: Any) -> float | None:
     if isinstance(value, str):
         if not _NUMBER.fullmatch(value.strip()):
             return None
-        value = float(value)
+        value = float(value.strip())
     return float(value) if -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE else None
 
 

@@ -1,10 +1,12 @@
-"""Small notes that a stream keeps by key, each written in the transaction that it describes."""
+"""Small notes that a stream keeps by key, written in the transactions that they describe."""
 
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, json
 
-from headrace.errors import StateError
+from headrace.errors import FencedError, StateError
+from headrace.stream.config import DEFAULT_GROUP
 from headrace.stream.log.protocol import Log, Message, Place
 from headrace.stream.log.scan import scan
 from headrace.stream.settings import Settings
@@ -47,5 +49,16 @@ class Notes:
     def handovers(self) -> list[Handover]:
         return self.of_kind("shard", Handover)
 
+    def group(self) -> str:
+        """Name the consumer group that last served the stream."""
+        return next(iter(self.of_kind("group", str)), DEFAULT_GROUP)
+
     def settings(self) -> Settings | None:
         return next((handover.settings for handover in self.handovers()), None)
+
+
+def note_group(log: Log, stream: str, group: str) -> None:
+    """Let other commands find the workers. One that starts with us may be noting the same."""
+    if Notes(log, stream).group() != group:
+        with suppress(FencedError), closing(log.writer(f"headrace.{stream}.group")) as writer:
+            writer.commit({checkpoints(stream): [note("group", "", group)]})
