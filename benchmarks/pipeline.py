@@ -1,5 +1,6 @@
 """The whole durable pipeline against a bare River loop with the same model, on the same rows."""
 
+import gc
 import time
 from collections.abc import Callable
 from contextlib import closing, redirect_stderr
@@ -14,8 +15,10 @@ from uuid import uuid4
 from river import feature_extraction, forest, metrics, naive_bayes
 
 from benchmarks.common import REPEATS, print_header, print_row, real_kafka, scratch
+from headrace.cli.app import GC_THRESHOLD
 from headrace.cli.job import Job, run_job
 from headrace.cli.options import LearnOptions
+from headrace.learners.forest import ForestParameters
 from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions
 from headrace.service.host import Showcase
@@ -29,6 +32,11 @@ class Case(NamedTuple):
     lines: int
     rivers: Callable[[], Any]
 
+
+_FOREST = {"seed": 0} | {
+    name: getattr(ForestParameters(), name) for name in ("max_features", "max_depth", "tau")
+}
+"""Where headrace's defaults differ from River's."""
 
 CASES = (
     Case(
@@ -50,19 +58,20 @@ CASES = (
         "streams/elec2.csv",
         ReadOptions(target="class"),
         45_313,
-        lambda: forest.ARFClassifier(seed=1),
+        lambda: forest.ARFClassifier(**_FOREST),
     ),
     Case(
         "arf",
         "streams/bike_hour.csv",
         ReadOptions(target="cnt", ignore=("instant,dteday,casual,registered",)),
         5_001,
-        lambda: forest.ARFRegressor(seed=1),
+        lambda: forest.ARFRegressor(**_FOREST),
     ),
 )
 
 
 def main(data: Path) -> None:
+    gc.set_threshold(GC_THRESHOLD)  # As the command does. River's loop gets the same.
     print_header("Model", "Stream", "Rows", "Bare River", "Embedded", "Ratio", "Kafka", "Ratio")
     with real_kafka() as kafka, scratch() as folder:
         for case in CASES:

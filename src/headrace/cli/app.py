@@ -1,5 +1,6 @@
 """The list of commands. They import their machinery when they run, so help comes at once."""
 
+import gc
 import logging
 import os
 import sys
@@ -10,6 +11,8 @@ from cyclopts import App, CycloptsError, Parameter
 from headrace.cli import demo, filter, init, inspect, predict, replay, run, serve, verify
 from headrace.cli.console import LineHandler, printable
 from headrace.errors import HeadraceError
+
+GC_THRESHOLD = 50_000
 
 app = App(
     name="headrace",
@@ -34,6 +37,8 @@ app.command(App(name="filter", help=filter.SUMMARY, sort_key=len(COMMANDS)))
 
 
 def run_command(arguments: Sequence[str]) -> int:
+    # A batch keeps thousands of small objects alive, and by default each would be examined often.
+    gc.set_threshold(GC_THRESHOLD)
     logger = logging.getLogger("headrace")
     logger.handlers = [LineHandler()]
     try:

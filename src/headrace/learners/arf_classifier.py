@@ -46,7 +46,7 @@ class ForestClassifier:
         self._last = poll = self._poll(x)
         # The challenger comes last, and without a weight its vote is dropped.
         weights = [(1 - member.error) ** _SHARPNESS for member in self.forest.members[:-1]]
-        shares = [fsum(map(mul, weights, votes)) for votes in zip(*poll.votes, strict=True)]
+        shares = [sum(map(mul, weights, votes)) for votes in zip(*poll.votes, strict=True)]
         total = fsum(shares)
         if not total > 0:  # Every tree has just been planted.
             return dict.fromkeys(self.classes, 1 / len(self.classes))
@@ -65,9 +65,10 @@ class ForestClassifier:
             row, _ = self.encoder.encode(x, missing=nan)
             if len(row) > len(poll.row):
                 self._extend()
-        self.forest.learn(
-            row, index, [votes[index] < max(votes) or not votes[index] for votes in poll.votes]
-        )
+        misses = [
+            (own := votes[index]) < 0.5 and (own < max(votes) or not own) for votes in poll.votes
+        ]
+        self.forest.learn(row, index, misses)
         self.encoder.credit(x, index)
 
     def _poll(self, x: Features) -> _Poll:

@@ -1,5 +1,6 @@
 """One of River's compiled Hoeffding trees, kept in step with a stream's inputs and classes."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -39,15 +40,8 @@ class ClassTree:
     def plant(cls, parameters: ForestParameters, width: int, classes: int, seed: int) -> Self:
         affordable = parameters.tree_bytes / (_ROOM_FOR_LEAVES * classes * _BYTES_PER_GAUSSIAN)
         drawn = max(1, round(min(parameters.max_features * width, affordable)))
-        forest = ARFClassifier(
-            n_models=1,
-            max_features=drawn,
-            grace_period=parameters.grace_period,
-            max_depth=parameters.max_depth,
-            delta=parameters.delta,
-            tau=parameters.tau,
-        )
-        return cls(native_tree(forest, width, classes, seed), width, drawn, width, classes)
+        native = native_tree(_rivers_forest(parameters, drawn), width, classes, seed)
+        return cls(native, width, drawn, width, classes)
 
     @property
     def leaves(self) -> int:
@@ -66,10 +60,11 @@ class ClassTree:
 
     def limit(self, size: float) -> bool:
         leaf = _BYTES_PER_LEAF + self.classes * (self.drawn + 1) * _BYTES_PER_GAUSSIAN
-        if self.leaves * leaf >= size:
+        used = self.leaves * leaf
+        if used >= size:
             # No leaf will ever have waited long enough to try a split.
             self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
-        return self.leaves * leaf > 2 * size and (self.leaves > 1 or self.drawn > 1)
+        return used > 2 * size and (self.leaves > 1 or self.drawn > 1)
 
     def dump(self) -> _State:
         native = native_bytes(self.native)
@@ -80,3 +75,16 @@ class ClassTree:
         state = msgspec.convert(dumped, _State)
         native = restore_tree(state.native)
         return cls(native, state.planted_width, state.drawn, state.width, state.classes)
+
+
+@lru_cache(maxsize=32)
+def _rivers_forest(parameters: ForestParameters, drawn: int) -> ARFClassifier:
+    """Only a maker of trees, and slow to build."""
+    return ARFClassifier(
+        n_models=1,
+        max_features=drawn,
+        grace_period=parameters.grace_period,
+        max_depth=parameters.max_depth,
+        delta=parameters.delta,
+        tau=parameters.tau,
+    )

@@ -59,4 +59,8 @@ def likeliest(proba: Proba) -> str:
     >>> likeliest({"ham": 0.2, "spam": 0.8})
     'spam'
     """
-    return max(proba, key=proba.__getitem__)
+    best, highest = "", -1.0
+    for name, probability in proba.items():
+        if probability > highest:
+            best, highest = name, probability
+    return best

@@ -28,6 +28,8 @@ def to_input(message: Message, op: Op, place: Place, offset: int) -> Input:
     headers = dict(message.headers or ())
     if not (origin := headers.get("headrace.origin")):
         return Input(op, value, f"{place}@{offset}")
+    if len(headers) == 1:
+        return Input(op, value, _text(origin) or "", replayed=True)
     return Input(
         op=_SENDABLE.get(headers.get("headrace.op"), op),
         value=value,

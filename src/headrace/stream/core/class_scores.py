@@ -2,8 +2,10 @@
 
 import math
 from array import array
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from itertools import chain
+from math import asinh, floor, log
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +14,25 @@ from numpy.typing import NDArray
 from headrace.stream.core.records import Vote
 
 MAX_CONFUSION_CELLS = 2_500
-_LOSS_FLOOR = 2.0**-52
+_MAX_LOSS = -log(2.0**-52)
 _ODDS_FLOOR = 1e-300
 _BINS_PER_UNIT = 256
-_MIDDLE_BIN = round(math.asinh(-math.log(_ODDS_FLOOR)) * _BINS_PER_UNIT)
+_MIDDLE_BIN = round(asinh(-log(_ODDS_FLOOR)) * _BINS_PER_UNIT)
 
 Cell = tuple[str, str | None]
 """The true class and the predicted one, which is None for an abstention."""
+
+
+def _grade(right: float, wrong: float) -> tuple[float, float, int]:
+    """Give the loss, the margin and its bin, from the probabilities for and against the truth."""
+    surprise = -log(right + _ODDS_FLOOR)
+    margin = -surprise - log(wrong + _ODDS_FLOOR)
+    loss = surprise if surprise < _MAX_LOSS else _MAX_LOSS
+    return loss, margin, _MIDDLE_BIN + floor(asinh(margin) * _BINS_PER_UNIT + 0.5)
+
+
+_CERTAINLY_RIGHT, _CERTAINLY_WRONG = _grade(1.0, 0.0), _grade(0.0, 1.0)
+_ABSTAINED = (0.0, 0.0, _MIDDLE_BIN)
 
 
 class ClassScores:
@@ -33,34 +47,35 @@ class ClassScores:
         self._recent: deque[tuple[str, str | None, float, float, bool]] = deque()
         self._window = window
         self._recent_hits = 0
-        self._cells: Counter[Cell] = Counter()
+        self._cells: defaultdict[Cell, int] = defaultdict(int)
         self._loss = 0.0
         self._repeats = 0
         self._margins: dict[str, array[int]] | None = {}
 
     def update(self, truth: Any, vote: Vote, last_label: Any) -> None:
+        proba = vote.proba
+        if not proba:
+            loss, margin, bin = _ABSTAINED
+        elif len(proba) == 1:
+            loss, margin, bin = _CERTAINLY_RIGHT if truth in proba else _CERTAINLY_WRONG
+        elif len(proba) == 2 and truth in proba:
+            # Near certainty, 1 - right has lost the digits that the other class still has.
+            right, (first, second) = proba[truth], proba.values()
+            loss, margin, bin = _grade(right, second if right == first else first)
+        else:
+            loss, margin, bin = _grade(right := proba.get(truth, 0.0), max(1.0 - right, 0.0))
         guess: Any = vote.value
-        loss = margin = 0.0
-        if proba := vote.proba:
-            right = proba.get(truth, 0.0)
-            loss = -math.log(right if right > _LOSS_FLOOR else _LOSS_FLOOR)
-            wrong = 1.0 - right
-            if len(proba) == 2 and truth in proba:
-                # Near certainty, subtracting loses the digits that the other class still has.
-                first, second = proba.values()
-                wrong = second if right == first else first
-            margin = math.log(right + _ODDS_FLOOR) - math.log(abs(wrong) + _ODDS_FLOOR)
-        repeat = last_label == truth
+        repeat, recent = last_label == truth, self._recent
         self._cells[truth, guess] += 1
         self._loss += loss
         self._repeats += repeat
-        if (bins := self._bins_of(truth)) is not None:
-            bins[_MIDDLE_BIN + round(math.asinh(margin) * _BINS_PER_UNIT)] += 1
-        self._recent.append((truth, guess, loss, margin, repeat))
-        self._recent_hits += truth == guess
-        if len(self._recent) > self._window:
-            oldest = self._recent.popleft()
-            self._recent_hits -= oldest[0] == oldest[1]
+        if self._margins is not None and (bins := self._margins.get(truth) or self._bins_of(truth)):
+            bins[bin] += 1
+        recent.append((truth, guess, loss, margin, repeat))
+        if truth == guess:
+            self._recent_hits += 1
+        if len(recent) > self._window and (oldest := recent.popleft())[0] == oldest[1]:
+            self._recent_hits -= 1
 
     def merit(self) -> float:
         """Rolling accuracy, which picks the leader."""
@@ -76,17 +91,19 @@ class ClassScores:
             first, second = (np.frombuffer(bins, np.int64) for bins in self._margins.values())
             against = second[::-1]
             outranked = np.cumsum(against) - against / 2
-            auc = math.fsum((first * outranked)[first > 0]) / (int(first.sum()) * int(second.sum()))
-        return _scores(self._cells, self._loss, self._repeats, auc)
+            auc = float((first * outranked).sum()) / (int(first.sum()) * int(second.sum()))
+        return _scores(Counter(self._cells), self._loss, self._repeats, auc)
 
     def rolling(self) -> dict[str, Any]:
         if not self._recent:
             return _scores(Counter(), 0.0, 0, None)
-        truths, guesses, losses, margins, repeats = zip(*self._recent, strict=True)
+        # Not zip(*recent), which would make an iterator for every event.
+        flat: list[Any] = list(chain.from_iterable(self._recent))
+        truths, guesses, losses, margins, repeats = (flat[field::5] for field in range(5))
         cells: Counter[Cell] = Counter(zip(truths, guesses, strict=True))
         auc = None
         if len({truth for truth, _ in cells}) == 2:
-            is_first = np.fromiter(map(truths[0].__eq__, truths), bool, len(truths))
+            is_first = np.array(truths, dtype=object) == truths[0]
             auc = _roc_auc(np.array(margins), is_first)
         return _scores(cells, math.fsum(losses), sum(repeats), auc)
 
@@ -103,7 +120,7 @@ class ClassScores:
     def load(self, state: dict[str, Any]) -> None:
         self._recent = deque(map(tuple, state["recent"][-self._window :]))
         self._recent_hits = sum(entry[0] == entry[1] for entry in self._recent)
-        self._cells = Counter({(truth, guess): count for truth, guess, count in state["cells"]})
+        self._cells = defaultdict(int, {(truth, guess): n for truth, guess, n in state["cells"]})
         self._loss, self._repeats = state["loss"], state["repeats"]
         margins = state["margins"]
         self._margins = margins and {name: array("q", bins) for name, bins in margins.items()}
@@ -115,7 +132,8 @@ class ClassScores:
         for part in parts:
             whole._recent += part._recent
             whole._recent_hits += part._recent_hits
-            whole._cells += part._cells
+            for cell, count in part._cells.items():
+                whole._cells[cell] += count
             whole._loss += part._loss
             whole._repeats += part._repeats
             if part._margins is None:
@@ -134,7 +152,7 @@ class ClassScores:
 
 
 def _roc_auc(margins: NDArray[np.float64], is_first: NDArray[np.bool_]) -> float:
-    first, against = margins[is_first], np.sort(-margins[~is_first])
+    first, against = np.sort(margins[is_first]), np.sort(-margins[~is_first])
     below, up_to = (int(np.searchsorted(against, first, side).sum()) for side in ("left", "right"))
     return (below + up_to) / (2 * len(first) * len(against))
 

@@ -30,7 +30,7 @@ def decode_fields(value: bytes) -> dict[str, Any]:
         raise EventError(f"the record is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise EventError("the record is not a JSON object")
-    if b"[" in value or value.count(b"{") > 1:
+    if value.rfind(b"{") > 0 or value.find(b"[") >= 0:
         flat: dict[str, Any] = {}
         _flatten(fields, flat, prefix="", depth=1)
         fields = flat
@@ -41,7 +41,7 @@ def decode_fields(value: bytes) -> dict[str, Any]:
 
 def nan_to_null(value: bytes) -> bytes:
     """Python and pandas write a missing number as NaN, which JSON does not allow."""
-    if b"NaN" not in value:
+    if value.find(b"NaN") < 0:
         return value
     parsed = json.loads(value, parse_constant=lambda name: None if name == "NaN" else float(name))
     return json.dumps(parsed, allow_nan=False).encode()

@@ -89,7 +89,7 @@ def _count_event(state: State, input: Input) -> None:
 def _identify(state: State, input: Input, fields: dict[str, Any]) -> tuple[str, bool]:
     """Name an event, and say whether the user has promised that the name is unique."""
     promised = input.id or (fields.get(state.settings.id) if state.settings.id else None)
-    if id := to_id(promised):
+    if promised is not None and (id := to_id(promised)):
         return id, True
     if not input.replayed and (id := to_id(fields.get("id"))):
         return id, False

@@ -1,6 +1,7 @@
 """Which features have moved, judged from a bounded sample of recent events."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, TypeVar
@@ -59,8 +60,16 @@ def _first(columns: Mapping[str, T]) -> dict[str, T]:
 
 
 def _by_column(sample: Iterable[bytes]) -> dict[tuple[str, bool], list[Any]]:
-    columns: dict[tuple[str, bool], list[Any]] = {}
+    """Gather values by column name, and by whether they are numbers."""
+    numbers: dict[str, list[Any]] = defaultdict(list)
+    categories: dict[str, list[Any]] = defaultdict(list)
     for x in map(_decode, filter(None, sample)):
-        for name, value in (*x.numbers.items(), *x.categories.items()):
-            columns.setdefault((name, isinstance(value, float)), []).append(value)
-    return columns
+        for name, number in x.numbers.items():
+            numbers[name].append(number)
+        for name, word in x.categories.items():
+            categories[name].append(word)
+    return {
+        (name, columns is numbers): values
+        for columns in (numbers, categories)
+        for name, values in columns.items()
+    }

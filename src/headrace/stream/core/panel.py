@@ -45,13 +45,11 @@ class Panel:
     def __init__(self, task: Task, window: int) -> None:
         self.task = task
         self.members: dict[str, Member] = {}
+        self.contenders: list[str] = []
+        """The members that are not baselines."""
         self.answer: Scores = SCORES[task](window)
         """The scores of whichever model led when each prediction was made."""
         self._window = window
-
-    @property
-    def contenders(self) -> list[str]:
-        return [name for name in self.members if name not in registry.BASELINES]
 
     def seat(self, names: Sequence[str], parameters: Mapping[str, Any], seed: int) -> None:
         """Run these models and the baselines. Those already here keep what they know."""
@@ -59,9 +57,13 @@ class Panel:
             name: self.members.get(name) or self._new_member(name, parameters.get(name, {}), seed)
             for name in (*names, *registry.baselines(self.task))
         }
+        self.contenders = list(dict.fromkeys(names))
 
     def leader(self) -> str:
-        return max(self.contenders, key=lambda name: self.members[name].scores.merit())
+        if len(self.contenders) == 1:
+            return self.contenders[0]
+        merits = [self.members[name].scores.merit() for name in self.contenders]
+        return self.contenders[merits.index(max(merits))]
 
     def predict(self, x: Features, id: str | None = None) -> Prediction:
         votes = {name: to_vote(member.model.predict(x)) for name, member in self.members.items()}
@@ -72,9 +74,9 @@ class Panel:
         """Score the votes as they were given. A model that has joined since had no say."""
         votes = prediction.models or dict.fromkeys(self.members, ABSTENTION)
         last_label = votes["last-label"].value
-        for name, member in self.members.items():
-            if name in votes:
-                member.scores.update(y, votes[name], last_label)
+        for name, vote in votes.items():
+            if member := self.members.get(name):
+                member.scores.update(y, vote, last_label)
         self.answer.update(y, votes.get(prediction.model or "", ABSTENTION), last_label)
 
     def learn(self, x: Features, y: Label) -> None:
@@ -124,6 +126,7 @@ class Panel:
             member = panel.members[name] = panel._new_member(name, kept.parameters, kept.seed)
             member.model.load(kept.model)
             member.scores.load(kept.scores)
+        panel.contenders = [name for name in panel.members if name not in registry.BASELINES]
         return panel
 
     def _new_member(self, name: str, parameters: Mapping[str, Any], seed: int) -> Member:

@@ -13,6 +13,7 @@ from headrace.stream.core.tally import verdict_scores
 from headrace.stream.schema import MAX_EVENT_BYTES
 
 MAX_PUBLISHED_CLASSES = 100
+_YOUNG = 10_000
 _CURVE_POINTS = 500
 _UNTHINNED_POINTS = 100
 _KEPT_ALERTS = 100
@@ -49,7 +50,9 @@ def is_milestone(count: int, at_most_every: int) -> bool:
     >>> [count for count in range(1, 400) if is_milestone(count, 1000)][7:]
     [8, 9, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 200, 300]
     """
-    every = 1 if count <= 10 else 10 if count <= 100 else 100 if count <= 10_000 else at_most_every
+    if count > _YOUNG:
+        return count % at_most_every == 0
+    every = 1 if count <= 10 else 10 if count <= 100 else 100 if count <= 1_000 else 200
     return count % min(every, at_most_every) == 0
 
 

@@ -24,8 +24,8 @@ class ScoreWatch(Struct):
         loss = _loss(y, prediction.value)
         shifted = self.shift.observe(x, loss, panel.task)
         alerts = [shifted] if shifted else []
-        for name in BASELINES:
-            if (vote := prediction.models.get(name)) and vote.value is not None:
+        for name, vote in prediction.models.items():
+            if name in BASELINES and vote.value is not None:
                 race = self.races.get(name) or self.races.setdefault(name, BaselineRace())
                 # Falling behind a second baseline is the same episode.
                 if race.add(loss, _loss(y, vote.value)) and self._baselines_ahead() == 1:

@@ -1,6 +1,7 @@
 """Reading labels, and working out the task when nobody has named it."""
 
 import reprlib
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -35,7 +36,8 @@ class Target(Struct):
             if to_number(raw) is None:
                 shown = reprlib.repr(raw)
                 raise EventError(f"the label {shown} is not a number within ±{MAX_MAGNITUDE}")
-        elif folded(name := class_name(raw)) not in self.classes:
+        elif (spelling := _spelling(raw))[1] not in self.classes:
+            name = spelling[0]
             if len(name) > MAX_CLASS_LENGTH:
                 raise EventError(f"the label is longer than {MAX_CLASS_LENGTH} characters")
             if len(self.classes) >= MAX_CLASSES:
@@ -46,15 +48,15 @@ class Target(Struct):
         """Turn a label that `task_after` has passed into what models learn."""
         if self.task == "regression":
             return to_number(raw) or 0.0
-        name = class_name(raw)
-        return self.classes.get(folded(name), name)
+        name, key = _spelling(raw)
+        return self.classes.get(key, name)
 
     def read(self, raw: Any) -> Label:
         """Like `peek`, but a new class is remembered."""
-        label = self.peek(raw)
-        if isinstance(label, str):
-            self.classes.setdefault(folded(label), label)
-        return label
+        if self.task == "regression":
+            return self.peek(raw)
+        name, key = _spelling(raw)
+        return self.classes.setdefault(key, name)
 
     def observe(self, x: Features, raw: Any) -> None:
         """Keep a learned example for as long as the task is open."""
@@ -72,6 +74,19 @@ class Target(Struct):
 
 def _numeric(raw: Any) -> float | None:
     return None if isinstance(raw, bool) else to_number(raw)
+
+
+def _spelling(raw: Any) -> tuple[str, str]:
+    """Give a label's class name, and that name folded. Most labels are a few short words."""
+    is_short_word = type(raw) is str and len(raw) <= MAX_CLASS_LENGTH
+    return _cached_spelling(raw) if is_short_word else _spell(raw)
+
+
+def _spell(raw: Any) -> tuple[str, str]:
+    return (name := class_name(raw)), folded(name)
+
+
+_cached_spelling = lru_cache(maxsize=MAX_CLASSES)(_spell)
 
 
 def folded(name: str) -> str:
