@@ -93,5 +93,10 @@ def _recovery_seconds(folder: Path, case: Case) -> float:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:
-        print(f"\n### {name}\n")
-        soak(CASES[name])
+        print(f"\n### {name}\n", flush=True)
+        # In a process of its own, whose memory and CPU time are that case's alone.
+        alone = multiprocessing.get_context("spawn").Process(target=soak, args=[CASES[name]])
+        alone.start()
+        alone.join()
+        if alone.exitcode:
+            sys.exit(alone.exitcode)

@@ -28,6 +28,7 @@ def load(tmp_path, text, encoding="utf-8"):
         (f'kafka = "x:1"\nstate = "y"\n{STREAM}', "not both"),
         ('[streams."a.b"]\ntarget = "y"', "as in 'a_b'"),
         ("[streams.sms]", "`target`"),
+        ('[streams.sms]\ntarget = ""', "streams.sms.target"),
         ("", "no streams"),
         ("[streams", "line 1|end of document"),
     ],

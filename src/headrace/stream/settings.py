@@ -16,7 +16,7 @@ Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 class Settings(Struct, frozen=True, kw_only=True):
     """A `[streams.NAME]` table. docs/configuration.md explains each key."""
 
-    target: str
+    target: Annotated[str, Meta(min_length=1)]
     task: Task | None = None
     id: str | None = None
     columns: dict[str, Kind] = {}
