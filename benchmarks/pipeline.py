@@ -62,6 +62,13 @@ CASES = (
     ),
     Case(
         "arf",
+        "streams/covtype_100k.csv",
+        ReadOptions(target="Cover_Type"),
+        40_001,
+        lambda: forest.ARFClassifier(**_FOREST),
+    ),
+    Case(
+        "arf",
         "streams/bike_hour.csv",
         ReadOptions(target="cnt", ignore=("instant,dteday,casual,registered",)),
         5_001,

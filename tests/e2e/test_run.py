@@ -123,3 +123,12 @@ def test_help_imports_nothing_heavy():
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "demo" in printed
     assert not {"river", "pandas", "numpy", "kafka"} & set(printed.split())
+
+
+def test_run_prints_a_recurring_alert_once(tmp_path):
+    flickering = (
+        row | {"noise": 0.5 if n // 1_000 % 2 == 0 else None} for n, row in enumerate(rows(4_000))
+    )
+    data = write_csv(tmp_path / "d.csv", flickering)
+    said = headrace("run", data, "--target", "y", "--model", "gaussian-nb").stderr
+    assert said.count("has vanished") == 1 and "like these: 1." in said

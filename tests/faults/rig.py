@@ -69,6 +69,10 @@ class Rig:
     def said(self, process):
         return process.output.read_text()
 
+    def errors(self):
+        lines = [line for worker in self.workers for line in self.said(worker).splitlines()]
+        return [line for line in lines if " ERROR " in line]
+
     def await_progress(self, topic="predictions"):
         """Wait until every stream has committed something new."""
         before = until(lambda: self._ends(topic))
@@ -76,6 +80,7 @@ class Rig:
         def moved():
             self.keep_producing()
             assert all(w.poll() is None for w in self.workers), self._last_words()
+            assert not self.errors(), self.errors()
             now = self._ends(topic)
             return now and all(now[place] > before[place] + 1 for place in before)
 

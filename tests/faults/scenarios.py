@@ -26,7 +26,7 @@ def freeze_a_worker_past_its_session(rig):
     until(lambda: rig.said(heir).count(": running") == len(rig.streams))
     rig.await_progress()
     frozen.send_signal(signal.SIGCONT)
-    until(lambda: rig.said(frozen).count(": running") > len(rig.streams))
+    until(lambda: rig.errors() or rig.said(frozen).count(": running") > len(rig.streams))
     rig.await_progress()
     _retire(rig, heir)
     rig.faults["worker frozen past its session"] += 1

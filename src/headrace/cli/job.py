@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from headrace.cli.console import say
+from headrace.cli.logs import one_alert_of_each_kind
 from headrace.cli.options import LearnOptions, LogOptions
 from headrace.cli.prediction_file import PredictionFile
 from headrace.cli.views.dataset import describe_dataset
@@ -71,7 +72,7 @@ def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, An
         file = stack.enter_context(closing(PredictionFile(job.predictions, log, worker.states)))
         showcase.add(worker.runners)
         describe_dataset(job.stream, dataset)
-        with LiveView(worker.states, lambda: replay.progress) as view:
+        with one_alert_of_each_kind(), LiveView(worker.states, lambda: replay.progress) as view:
             for _ in stack.enter_context(closing(replay.steps())):
                 for outcomes in worker.catch_up(replay.ends, stop):
                     file.write(outcomes)

@@ -1,8 +1,15 @@
-"""The service's log, as text or as JSON Lines."""
+"""What is logged: by the service as text or JSON Lines, and by a run in brief."""
 
 import json
 import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+
+from headrace.cli.console import say
+
+_RECURRING_ALERTS = ("shift", "baseline", "column", "rejections")
 
 
 class _JsonFormatter(logging.Formatter):
@@ -23,3 +30,27 @@ def start_service_log(log_format: str) -> None:
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     for handler in logger.handlers:
         handler.setFormatter(_JsonFormatter() if log_format == "json" else text)
+
+
+@contextmanager
+def one_alert_of_each_kind() -> Iterator[None]:
+    """A replay packs years into seconds, and every alert of those years would bury its result."""
+    seen: Counter[str] = Counter()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        kind = getattr(record, "alert", {}).get("kind")
+        if kind not in _RECURRING_ALERTS:
+            return True
+        seen[kind] += 1
+        return seen[kind] == 1
+
+    handlers = logging.getLogger("headrace").handlers
+    for handler in handlers:
+        handler.addFilter(is_news)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_news)
+    if more := seen.total() - len(seen):
+        say(f"Further alerts like these: {more:,}. --report FILE shows the last 100.")
