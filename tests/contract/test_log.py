@@ -1,5 +1,6 @@
 """What both logs must do."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -87,7 +88,7 @@ def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, place, nam
     everything = {place, Place(name, 1)}
     first, second = (log.group(name, [name], address, session=6) for address in ("one", "two"))
     assert log.holder(name, place) is None
-    until(lambda: first.poll(0.05) == everything)
+    assert until(lambda: (held := first.poll(0.05)) is not None and [held]) == [everything]
     assert until(lambda: log.holder(name, place)) == "one"
     with log.borrow(name, [place]) as free:
         assert not free
@@ -98,3 +99,9 @@ def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, place, nam
     second.leave()
     with log.borrow(name, [place]) as free:
         assert free
+
+
+def test_many_threads_can_share_a_log(log, place):
+    with ThreadPoolExecutor(24) as pool:
+        spans = list(pool.map(lambda _: log.spans([place])[place], range(100)))
+    assert set(spans) == {(0, 0)}

@@ -19,6 +19,7 @@ class Peers:
     def __init__(self, host: Host, token: str | None) -> None:
         self._host = host
         self._addresses: dict[Shard, str] = {}
+        self._look_ups: dict[Shard, asyncio.Task[str | None]] = {}
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         # A proxy from the environment has no business seeing the token.
         self._http = httpx.AsyncClient(
@@ -26,12 +27,7 @@ class Peers:
         )
 
     async def ask(self, shard: Shard, path: str, body: Any = None) -> bytes:
-        address = self._addresses.get(shard) or await asyncio.to_thread(
-            self._host.address_of, shard
-        )
-        if not address:
-            raise RefusalError(503, f"{shard} is recovering, or no worker has it yet")
-        self._addresses[shard] = address
+        address = self._addresses.get(shard) or await self._look_up(shard)
         try:
             response = await self._http.request(
                 "GET" if body is None else "POST",
@@ -47,3 +43,13 @@ class Peers:
         self._addresses.pop(shard, None)
         message = f"{shard} runs at {address}, but {problem}"
         raise RefusalError(status if status in (413, 429) else 503, message)
+
+    async def _look_up(self, shard: Shard) -> str:
+        """Requests share one look-up, so that a flood of them does not become one on the log."""
+        if shard not in self._look_ups or self._look_ups[shard].done():
+            look_up = asyncio.to_thread(self._host.address_of, shard)
+            self._look_ups[shard] = asyncio.create_task(look_up)
+        if not (address := await asyncio.shield(self._look_ups[shard])):
+            raise RefusalError(503, f"{shard} is recovering, or no worker has it yet")
+        self._addresses[shard] = address
+        return address

@@ -9,6 +9,9 @@ from headrace.stream.runner import Runner
 
 MAX_WAITING = 10_000
 TIMEOUT_SECONDS = 15
+_GATHER_ROUNDS = 4
+_TURNS_PER_REQUEST = 4
+"""Turns of the event loop that take a request from its socket to this queue."""
 _IN_DOUBT = "it may or may not have been learned; trying again with the same id is safe"
 
 _Waiter = tuple[list[Input], asyncio.Future[list[Outcome]]]
@@ -39,6 +42,7 @@ class WriteQueue:
 
     async def _flush(self) -> None:
         while self._waiters:
+            await self._gather()
             waiters, self._waiters, self._waiting = self._waiters, [], 0
             batch = [input for inputs, _ in waiters for input in inputs]
             try:
@@ -52,3 +56,12 @@ class WriteQueue:
                     if not done.done():
                         done.set_exception(error)
         self._flusher = None
+
+    async def _gather(self) -> None:
+        """Let requests that have arrived join in, as a transaction has a fixed cost."""
+        for _ in range(_GATHER_ROUNDS):
+            before = self._waiting
+            for _ in range(_TURNS_PER_REQUEST):
+                await asyncio.sleep(0)
+            if self._waiting == before:
+                return

@@ -90,8 +90,9 @@ class Worker:
 
     def address_of(self, shard: Shard) -> str | None:
         """Ask the log which other worker has a shard."""
-        address = self._log.holder(self._config.group, shard.place("journal"))
-        return None if shard in self.threads or shard in self._broken else address
+        if shard in self.threads or shard in self._broken:
+            return None
+        return self._log.holder(self._config.group, shard.place("journal"))
 
     def not_ready(self) -> str | None:
         """Say why this worker cannot do its share, if it cannot."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext, suppress
+from threading import Lock
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, TopicPartition, errors
@@ -31,6 +32,7 @@ class KafkaLog:
     def __init__(self, servers: str) -> None:
         self._settings = client_settings(servers)
         self._servers = servers
+        self._one_at_a_time = Lock()
         try:
             self._admin = within(8, "connect", lambda: KafkaAdminClient(**self._settings))
         except LogError as error:
@@ -132,4 +134,13 @@ class KafkaLog:
         return {topic["name"]: len(topic["partitions"]) for topic in described}
 
     def _call(self, doing: str, call: Callable[[], T]) -> T:
-        return within(REQUEST_SECONDS + 5, doing, call)
+        def alone() -> T:
+            # With five requests in flight, the admin client fails the next instead of queueing it.
+            if not self._one_at_a_time.acquire(timeout=REQUEST_SECONDS):
+                raise errors.KafkaTimeoutError("an earlier request is still unanswered")
+            try:
+                return call()
+            finally:
+                self._one_at_a_time.release()
+
+        return within(REQUEST_SECONDS + 5, doing, alone)

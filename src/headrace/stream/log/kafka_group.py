@@ -28,6 +28,8 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, settings: dict[str, Any], topics: list[str]) -> None:
         self.news: SimpleQueue[set[Place] | Exception] = SimpleQueue()
         self._consumer = KafkaConsumer(**settings)
+        # Or a first member would deal out no partitions at all, and only then look them up.
+        self._consumer.topics()
         self._consumer.subscribe(topics, listener=self)
         Thread(target=self._stay, daemon=True).start()
 

@@ -73,7 +73,7 @@ class KafkaWriter:
                 batch_size=256 * 1_024,
                 linger_ms=20,
                 # Each transaction waits out the last one's markers in sleeps of this length.
-                retry_backoff_ms=5,
+                retry_backoff_ms=1,
             )
         try:
             within(TRANSACTION_SECONDS, f"take over {name}", self._producer.init_transactions)
