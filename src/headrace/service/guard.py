@@ -5,6 +5,7 @@ from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from headrace.service.refusal import refuse
@@ -28,30 +29,27 @@ class Guard:
         self._bearer = f"Bearer {token}".encode() if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, path = dict(scope["headers"]), scope["path"]
-        if self._bearer:
-            is_open = path in _OPEN_PATHS or path.startswith("/docs/")
-            if not (
-                is_open or hmac.compare_digest(headers.get(b"authorization", b""), self._bearer)
-            ):
-                return await refuse(401, "send the service's token as `Authorization: Bearer ...`")(
-                    scope, receive, send
-                )
-        elif problem := _from_another_site(headers, path):
-            return await refuse(403, problem)(scope, receive, send)
-        return await self._app(scope, receive, send)
+        handler = self._refusal(dict(scope["headers"]), scope["path"]) or self._app
+        await handler(scope, receive, send)
+
+    def _refusal(self, headers: dict[bytes, bytes], path: str) -> Response | None:
+        if not self._bearer:
+            return _unless_local(headers, path)
+        is_open = path in _OPEN_PATHS or path.startswith("/docs/")
+        if is_open or hmac.compare_digest(headers.get(b"authorization", b""), self._bearer):
+            return None
+        return refuse(401, "send the service's token as `Authorization: Bearer ...`")
 
 
-def _from_another_site(headers: dict[bytes, bytes], path: str) -> str | None:
+def _unless_local(headers: dict[bytes, bytes], path: str) -> Response | None:
     host = headers.get(b"host", b"localhost")
     # A hostile site can point its own name at this machine, and so pass as the same origin.
     if not _names_loopback(host):
-        return "without a token, this service answers only to localhost; set HEADRACE_TOKEN"
-    foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-    if headers.get(b"origin", b"http://" + host) != b"http://" + host or (
-        foreign and path not in _PAGES
-    ):
-        return "pages from other origins may not use this service"
+        return refuse(403, "this service answers only to localhost; set HEADRACE_TOKEN")
+    own_origin = b"http://" + host
+    linked = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+    if headers.get(b"origin", own_origin) != own_origin or (linked and path not in _PAGES):
+        return refuse(403, "pages from other origins may not use this service")
     return None
 
 
