@@ -18,6 +18,7 @@ from headrace.cli.options import (
 from headrace.errors import ConfigError
 from headrace.producers.options import ReadOptions
 from headrace.stream.config import DEFAULT_PATH, load_config
+from headrace.stream.log.opening import check_one_log
 
 
 def init(
@@ -47,8 +48,7 @@ def init(
         )
     if config.exists() and (where.kafka or where.state):
         raise ConfigError(f"{config} already says which log to use; leave out --kafka and --state")
-    if where.kafka and where.state:
-        raise ConfigError("give either --kafka or --state, not both")
+    check_one_log(where.kafka, where.state)
     dataset = open_dataset(sources, reading)
     text = config_text.stream_table(stream, settings_for(dataset, learning))
     if not config.exists():

@@ -8,10 +8,14 @@ from headrace.stream.log.protocol import Log
 DEFAULT_STATE = ".headrace"
 
 
-def open_log(kafka: str | None, state: str | Path | None, create: bool = True) -> Log:
-    """Open a cluster or a folder. Only the one in use is imported, to keep start-up short."""
+def check_one_log(kafka: str | None, state: str | Path | None) -> None:
     if kafka and state:
         raise ConfigError("give either --kafka or --state, not both")
+
+
+def open_log(kafka: str | None, state: str | Path | None, create: bool = True) -> Log:
+    """Open a cluster or a folder. Only the one in use is imported, to keep start-up short."""
+    check_one_log(kafka, state)
     if kafka:
         from headrace.stream.log.kafka import KafkaLog
 
