@@ -131,7 +131,8 @@ class Owner:
         started, shard = time.monotonic(), self._shard
         place = shard.place("snapshots")
         offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
-        state = self.state.dump()
+        with self.between_steps:
+            state = self.state.dump()
         chunks = to_chunks(Snapshot(this_build(), self.mark, offsets, state))
         self._snapshot_cost, self.state_bytes = time.monotonic() - started, len(state)
         self._kept[self._ends[place]] = offsets["journal"]
