@@ -40,6 +40,10 @@ class StateError(HeadraceError):
     """What a stream has stored is damaged, or cannot be read by this version."""
 
 
+class FormatError(StateError):
+    """Stored data is intact, but is not of the types that its format declares."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Name the nearest valid choice, to end an error message.
 

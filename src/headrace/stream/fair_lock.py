@@ -16,5 +16,16 @@ class FairLock:
         with self._door:
             self._room.acquire()
 
+    def acquire(self, wait: bool = True) -> bool:
+        if not self._door.acquire(wait):
+            return False
+        try:
+            return self._room.acquire(wait)
+        finally:
+            self._door.release()
+
+    def release(self) -> None:
+        self._room.release()
+
     def __exit__(self, *_: object) -> None:
         self._room.release()

@@ -22,6 +22,8 @@ class Intake:
 
     def __init__(self, log: Log, shard: Shard, settings: Settings, positions: Positions) -> None:
         self.positions = dict(positions)
+        self.trouble: str | None = None
+        """Why some input cannot be read now, for as long as that lasts."""
         self._log = log
         self._shard = shard
         self._shards = settings.shards

@@ -71,12 +71,16 @@ class Runner:
             return self._take(inputs, {})
 
     @contextmanager
-    def reading(self) -> Iterator[State]:
+    def reading(self, wait: bool = True) -> Iterator[State]:
         """Hold the state still between two steps. It may be a batch ahead of the log."""
-        with self.owner.between_steps:
+        if not self.owner.between_steps.acquire(wait):
+            raise BlockingIOError(f"{self.shard} is in the middle of a step")
+        try:
             if self._failure:
                 raise LogError(f"{self.shard} is recovering")
             yield self.owner.state
+        finally:
+            self.owner.between_steps.release()
 
     def tidy(self) -> None:
         with self._writing():
