@@ -1,4 +1,4 @@
-"""A real single-node Apache Kafka on loopback, without Docker. It needs Java 17+ and Maven."""
+"""A real Apache Kafka on loopback, without Docker. It needs Java 17+ and Maven."""
 
 import socket
 import subprocess
@@ -16,10 +16,13 @@ _START_SECONDS = 120
 
 
 class Broker:
+    """A node that is its own controller, unless it has joined another."""
+
     def __init__(self, folder: Path, port: int = 0, extra: Mapping[str, object] = {}) -> None:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.process: subprocess.Popen[bytes] | None = None
+        self.heap_mb = 768
         self._folder = folder
         self._controller = f"127.0.0.1:{free_port()}"
         self.properties = {
@@ -42,6 +45,15 @@ class Broker:
             **extra,
         }
 
+    def join(self, first: "Broker", node_id: int) -> None:
+        """Be only a broker, in the cluster of `first`, which lives on when this node stops."""
+        self.properties |= {
+            "process.roles": "broker",
+            "node.id": node_id,
+            "controller.quorum.voters": first.properties["controller.quorum.voters"],
+            "listeners": f"PLAINTEXT://{self.address}",
+        }
+
     def add_listener(self, name: str, protocol: str) -> int:
         port = free_port()
         for key in ("listeners", "advertised.listeners"):
@@ -59,7 +71,7 @@ class Broker:
         config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
         java = [
             "java",
-            "-Xmx768m",
+            f"-Xmx{self.heap_mb}m",
             "-XX:+UseSerialGC",
             "-cp",
             f"{fetch_jars(_HERE / 'pom.xml', HOME)}/*",

@@ -1,18 +1,26 @@
 """One real broker for the whole run, and a `log` fixture that gives each test both logs."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from uuid import uuid4
 
 import pytest
+from kafka import KafkaAdminClient
 
 from broker import Broker
 from headrace.stream.log.opening import open_log
 from tests import needs
+from tests.support import until
 
 QUICK_BROKER = {
     "group.min.session.timeout.ms": 1_000,
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1_000,
+}
+SMALL_NODE = {
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4_000,
+    "log.cleaner.dedupe.buffer.size": 8 * 2**20,
 }
 
 
@@ -23,6 +31,8 @@ def pytest_collection_modifyitems(items):
         on_kafka = getattr(item, "callspec", None) and item.callspec.params.get("where") == "kafka"
         if on_kafka or "kafka" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("kafka"))
+        elif "two_brokers" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("two_brokers"))
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +58,33 @@ def kafka(request):
     broker = request.getfixturevalue("new_broker")()
     broker.start()
     return broker.address
+
+
+@pytest.fixture(scope="session")
+def _two_nodes(new_broker):
+    first, second = nodes = new_broker(), new_broker()
+    second.join(first, node_id=2)
+    for node in nodes:
+        node.heap_mb = 320
+        node.properties |= SMALL_NODE
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Broker.start, nodes))
+    on_first = {"assignments": {0: [1]}, "configs": {"cleanup.policy": "compact"}}
+    with closing(KafkaAdminClient(bootstrap_servers=first.address)) as admin:
+        until(lambda: len(admin.describe_cluster()["brokers"]) == 2)
+        admin.create_topics(dict.fromkeys(["__consumer_offsets", "__transaction_state"], on_first))
+    return nodes
+
+
+@pytest.fixture
+def two_brokers(_two_nodes):
+    """Nodes 1 and 2 of a cluster. A test may kill 2: the controller and coordinators are on 1."""
+    first, second = _two_nodes
+    if second.process.poll() is not None:
+        second.start()
+    with closing(KafkaAdminClient(bootstrap_servers=first.address)) as admin:
+        until(lambda: len(admin.describe_cluster()["brokers"]) == 2)
+    return first, second
 
 
 @pytest.fixture(params=["embedded", "kafka"])

@@ -72,4 +72,4 @@ def create_inputs(log: Log, stream: str, partitions: int) -> None:
 def create_outputs(log: Log, stream: str, shards: int) -> None:
     stores = {f"{stream}.{topic}": Keep.UNTIL_TRIMMED for topic in _STORES}
     log.create({f"{stream}.{topic}": Keep.RECENT for topic in OUTPUTS} | stores, shards)
-    log.require_lasting([*stores, checkpoints(stream).topic])
+    log.require_lasting(stores | {checkpoints(stream).topic: Keep.LATEST_BY_KEY})

@@ -11,7 +11,16 @@ from zstandard import ZstdCompressor, ZstdError, decompress
 
 from headrace.errors import FencedError, LogError, OutOfRangeError
 from headrace.stream.log.embedded_group import LockGroup, lock_holder
-from headrace.stream.log.protocol import Batch, Fetched, Keep, Message, Place, Positions, Span
+from headrace.stream.log.protocol import (
+    Batch,
+    Fetched,
+    Keep,
+    Message,
+    Place,
+    Positions,
+    Span,
+    TopicInfo,
+)
 from headrace.stream.log.sqlite import Database
 
 FILE_NAME = "log.db"
@@ -42,6 +51,14 @@ class EmbeddedLog:
 
     def require_lasting(self, topics: Collection[str]) -> None:
         """Nobody else configures this log's topics."""
+
+    def configured_as(self, topics: Mapping[str, Keep]) -> set[str]:
+        return set(topics)
+
+    def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
+        """No topic here is ever deleted, so its name will do for an id."""
+        counts = {topic: self.partitions(topic) for topic in topics}
+        return {topic: TopicInfo(topic, count) for topic, count in counts.items() if count}
 
     def partitions(self, topic: str) -> int:
         with self._database.reading() as db:

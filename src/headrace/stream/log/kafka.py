@@ -14,7 +14,7 @@ from headrace.errors import ConfigError, LogError
 from headrace.stream.log.kafka_client import REQUEST_SECONDS, client_settings, within
 from headrace.stream.log.kafka_group import KafkaGroup, address_of_holder
 from headrace.stream.log.kafka_io import MAX_MESSAGE_BYTES, KafkaReader, KafkaWriter
-from headrace.stream.log.protocol import Keep, Place, Positions, Span
+from headrace.stream.log.protocol import Keep, Place, Positions, Span, TopicInfo
 
 T = TypeVar("T")
 
@@ -64,6 +64,28 @@ class KafkaLog:
                     f"Kafka would expire {topic}, and the models with it; "
                     "set retention.ms=-1 and retention.bytes=-1 on that topic"
                 )
+
+    def configured_as(self, topics: Mapping[str, Keep]) -> set[str]:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
+        described = self._call("read settings", lambda: self._admin.describe_configs(resources))
+        return {
+            topic
+            for topic, configs in described["topic"].items()
+            if _TOPIC_CONFIGS[topics[topic]].items()
+            <= {key: config["value"] for key, config in configs.items()}.items()
+        }
+
+    def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
+        described = self._call("look up topics", lambda: self._admin.describe_topics(list(topics)))
+        return {
+            topic["name"]: TopicInfo(
+                str(topic["topic_id"]),
+                len(topic["partitions"]),
+                frozenset(p["partition_index"] for p in topic["partitions"] if p["leader_id"] < 0),
+            )
+            for topic in described
+            if topic["partitions"]
+        }
 
     def partitions(self, topic: str) -> int:
         return self._call(f"look up {topic}", lambda: self._count([topic])[topic])

@@ -28,6 +28,12 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
     headers: Headers | None = None
 
 
+class Unreadable(Message, frozen=True, gc=False):
+    """Stands in for a record that the log's client cannot decode."""
+
+    reason: str = ""
+
+
 Batch = Mapping[Place, Sequence[Message]]
 
 
@@ -42,6 +48,13 @@ class Fetched(NamedTuple):
 class Span(NamedTuple):
     start: int
     end: int
+
+
+class TopicInfo(NamedTuple):
+    id: str
+    """A topic that is deleted and made anew gets another."""
+    partitions: int
+    leaderless: frozenset[int] = frozenset()
 
 
 class Keep(StrEnum):
@@ -84,8 +97,14 @@ class Log(Protocol):
     def create(self, topics: Mapping[str, Keep], partitions: int) -> None:
         """Make sure that these topics exist, with at least so many partitions."""
 
-    def require_lasting(self, topics: Collection[str]) -> None:
-        """Raise ConfigError if the log would expire records of these topics by itself."""
+    def require_lasting(self, topics: Mapping[str, Keep]) -> None:
+        """Raise ConfigError unless these topics are known to keep what they are meant to."""
+
+    def configured_as(self, topics: Mapping[str, Keep]) -> set[str]:
+        """Name those that have the very settings that `create` gives."""
+
+    def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
+        """Leave out those that do not exist."""
 
     def partitions(self, topic: str) -> int:
         """Count a topic's partitions: 0 if there is no such topic."""
