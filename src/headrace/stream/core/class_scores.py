@@ -3,6 +3,7 @@
 import math
 from collections import Counter, deque
 from collections.abc import Sequence
+from copy import copy
 from operator import eq
 from typing import Any, Self
 
@@ -20,7 +21,8 @@ _MAX_UNGRADED_PROBABILITIES = 20_000
 class ClassScores:
     """Memory is fixed by the window and the number of classes.
 
-    Answers wait to be graded together, which is several times quicker and changes no bit.
+    Answers wait to be graded together, which is several times quicker and changes no bit. Only
+    the step grades them for good: a reader works on a copy.
     """
 
     def __init__(self, window: int) -> None:
@@ -61,19 +63,19 @@ class ClassScores:
 
     def margins(self) -> list[tuple[str, float]]:
         """List the true class and the margin of each answer in the window."""
-        self._catch_up()
-        answers = self._recent.listed()
+        answers = self._graded()._recent.listed()
         return [(truth, margin) for truth, guess, _, margin, _ in answers if guess is not None]
 
     def total(self) -> dict[str, Any]:
-        self._catch_up()
-        auc = roc.binned_auc(*self._bins.values()) if self._bins and len(self._bins) == 2 else None
-        return scores_of(self._cells, self._loss, self._repeats, auc)
+        graded = self._graded()
+        bins = graded._bins or {}
+        auc = roc.binned_auc(*bins.values()) if len(bins) == 2 else None
+        return scores_of(graded._cells, graded._loss, graded._repeats, auc)
 
     def rolling(self) -> dict[str, Any]:
-        self._catch_up()
-        recent = self._recent.rows
-        cells, auc = self._recent.cells(recent), None
+        window = self._graded()._recent
+        recent = window.rows
+        cells, auc = window.cells(recent), None
         if len({truth for truth, _ in cells}) == 2:
             is_first, margins = recent["truth"] == recent["truth"][0], recent["margin"]
             auc = roc.exact_auc(margins[is_first], margins[~is_first])
@@ -81,13 +83,14 @@ class ClassScores:
         return scores_of(cells, loss, int(np.count_nonzero(recent["repeat"])), auc)
 
     def dump(self) -> dict[str, Any]:
-        self._catch_up()
+        graded = self._graded()
         return {
-            "recent": self._recent.listed(),
-            "cells": sorted(((*cell, count) for cell, count in self._cells.items()), key=str),
-            "loss": self._loss,
-            "repeats": self._repeats,
-            "margins": self._bins and {name: bins.tolist() for name, bins in self._bins.items()},
+            "recent": graded._recent.listed(),
+            "cells": sorted(((*cell, count) for cell, count in graded._cells.items()), key=str),
+            "loss": graded._loss,
+            "repeats": graded._repeats,
+            "margins": graded._bins
+            and {name: bins.tolist() for name, bins in graded._bins.items()},
         }
 
     def load(self, state: dict[str, Any]) -> None:
@@ -102,8 +105,7 @@ class ClassScores:
     def pooled(cls, parts: Sequence[Self]) -> Self:
         """Score the events of several shards as one."""
         whole = cls(sum(part._window for part in parts))
-        for part in parts:
-            part._catch_up()
+        for part in map(cls._graded, parts):
             whole._recent.absorb(part._recent)
             whole._hits += part._hits
             whole._cells.update(part._cells)
@@ -115,6 +117,15 @@ class ClassScores:
                 if (pool := whole._bins_of(name)) is not None:
                     pool += bins
         return whole
+
+    def _graded(self) -> Self:
+        if not self._ungraded:
+            return self
+        graded = copy(self)
+        graded._recent, graded._cells = self._recent.copy(), self._cells.copy()
+        graded._bins = self._bins and {name: bins.copy() for name, bins in self._bins.items()}
+        graded._catch_up()
+        return graded
 
     def _catch_up(self) -> None:
         if not (ungraded := self._ungraded):

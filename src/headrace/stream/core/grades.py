@@ -71,6 +71,11 @@ class Grades:
         rows = [(codes[truth], codes[guess], *rest) for truth, guess, *rest in listed]
         self._append(np.array(rows, _ROW))
 
+    def copy(self) -> "Grades":
+        twin = Grades(self._window)
+        twin.rows, twin.codes = self.rows, _Codes(self.codes)  # Rows are replaced, never changed.
+        return twin
+
     def absorb(self, other: "Grades") -> None:
         rows, recoded = other.rows.copy(), self.codes.of(list(other.codes))
         rows["truth"], rows["guess"] = recoded[rows["truth"]], recoded[rows["guess"]]
