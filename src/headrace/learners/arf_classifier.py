@@ -73,6 +73,10 @@ class ForestClassifier:
         self.forest.learn(row, index, misses)
         self.encoder.credit(x, index)
 
+    def forget_text(self, x: Features) -> None:
+        self._last = None
+        self.encoder.forget_text(x)
+
     def _poll(self, x: Features) -> _Poll:
         row, familiar = self.encoder.encode(x, missing=nan)
         return _Poll(x, row, familiar, [member.tree.predict(row) for member in self.forest.members])

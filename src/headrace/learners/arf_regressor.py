@@ -85,6 +85,10 @@ class ForestRegressor:
         self.forest.learn(example, reading, [error / (error + usual) for error in errors])
         self.encoder.credit(x, target.scaler.scale(y) + ROUNDER - ROUNDER)
 
+    def forget_text(self, x: Features) -> None:
+        self._last = None
+        self.encoder.forget_text(x)
+
     def _example(self, x: Features) -> tuple[Example, bool]:
         row, familiar = self.encoder.encode(x, missing=0.0)
         scores = np.array([1.0, *self.encoder.standardise(x, row)]) + ROUNDER - ROUNDER

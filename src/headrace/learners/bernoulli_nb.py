@@ -43,6 +43,10 @@ class BernoulliNB(CountedNB):
         telling = {label: most_for(ratios[label]) for label in ratios}
         return super().describe() | {"telling": telling}
 
+    def forget_text(self, x: Features) -> None:
+        for name, terms in _terms(x):
+            self.values.drop_rare(name, terms)
+
     def _facts(self) -> Iterator[tuple[str, Counts, Counts]]:
         for name, column in self.values.terms.columns.items():
             totals = self.values.totals(name)

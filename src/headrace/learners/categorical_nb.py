@@ -33,6 +33,10 @@ class CategoricalNB(CountedNB):
         categories = {name: column.commonest(SHOWN) for name, column in columns.items()}
         return super().describe() | {"categories": categories}
 
+    def forget_text(self, x: Features) -> None:
+        for name, value in _values(x):
+            self.values.drop_if_rare(name, value)
+
     def _evidence(self, x: Features, labels: list[str]) -> Evidence:
         for name, value in _values(x):
             column = self.values.columns.get(name)

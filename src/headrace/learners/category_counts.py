@@ -7,6 +7,8 @@ from typing import Self
 
 from msgspec import Struct
 
+from headrace.learners.terms import RARE
+
 MAX_COUNTS = 100_000
 """With more counts than this, the rarer half of the values is forgotten."""
 
@@ -56,6 +58,11 @@ class CategoryCounts(Struct, array_like=True):
         if not column.values:
             del self.columns[name]
 
+    def drop_if_rare(self, name: str, value: str) -> None:
+        counts = self.columns.get(name, Column()).values.get(value, {})
+        if sum(counts.values()) <= RARE:
+            self._drop(name, value, counts)
+
     def merge(self, other: Self) -> None:
         for name, value, counts in other._entries():
             for label, count in counts.items():
@@ -71,5 +78,8 @@ class CategoryCounts(Struct, array_like=True):
         for name, value, counts in sorted(self._entries(), key=lambda e: sum(e[2].values())):
             if self.size <= size:
                 break
-            for label, count in list(counts.items()):
-                self.remove(name, value, label, count)
+            self._drop(name, value, counts)
+
+    def _drop(self, name: str, value: str, counts: dict[str, int]) -> None:
+        for label, count in list(counts.items()):
+            self.remove(name, value, label, count)

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from headrace.learners.gauge import ROUNDER, Gauge
 from headrace.learners.model import Features
+from headrace.learners.terms import RARE, mask_key
 
 Row = list[float]
 
@@ -127,6 +128,14 @@ class Encoder(Struct, array_like=True):
         for name, word in x.categories.items():
             if category := self.categories.get(name):
                 category.observe(word, outcome)
+
+    def forget_text(self, x: Features) -> None:
+        """Mask an example's rare category values. Their inputs stay, as trees may test them."""
+        for name, word in x.categories.items():
+            category = self.categories.get(name)
+            if category and category.outcomes.get(word, (1, 0.0))[0] - 1 <= RARE:
+                category.indicators = mask_key(category.indicators, word)
+                category.outcomes = mask_key(category.outcomes, word)
 
     def _new_input(self) -> int:
         self.width += 1

@@ -78,6 +78,10 @@ class GaussianNB:
         self.numbers = {name: column for name, column in self.numbers.items() if column.classes}
         self._count_gaussians()
 
+    def forget_text(self, x: Features) -> None:
+        for name, word in x.categories.items():
+            self.categories.drop_if_rare(name, word)
+
     def merge(self, other: Self) -> None:
         for label, count in other.counts.items():
             self.counts[label] = self.counts.get(label, 0) + count

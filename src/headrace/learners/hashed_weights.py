@@ -37,6 +37,12 @@ class HashedWeights:
             strongest = np.argsort(-strength, kind="stable")[: _MAX_WORDS // 2]
             self._words = dict(words[index] for index in strongest.tolist())
 
+    def drop_words(self, texts: list[HashedText]) -> None:
+        """Keep their weights. A common word is noted again with the next example that has it."""
+        for text in texts:
+            for word in text.words:
+                self._words.pop((text.column, word), None)
+
     def word_weights(self, output: int) -> dict[str, float]:
         names = (f"{column}:{word}" for column, word in self._words)
         return dict(zip(names, self.mean[self._word_slots() ^ output].tolist(), strict=True))

@@ -60,6 +60,10 @@ class LinearClassifier:
         if inputs.texts and any(errors.values()):
             self._model.hashed.note_words(inputs.texts, len(self._classes))
 
+    def forget_text(self, x: Features) -> None:
+        self._last = None
+        self._model.forget_text(x)
+
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
         """Give what each word or column adds to the log odds of `label` against its rival."""
         other = rival(self.predict(x), label)

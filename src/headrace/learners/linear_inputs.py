@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from headrace.learners.hashed_text import HashedText, name_hash
 from headrace.learners.model import Features
 from headrace.learners.scaling import Scaler
-from headrace.learners.terms import short
+from headrace.learners.terms import MASK, masked, renamed, short
 
 MAX_NAMED = 63
 _MAX_SCALED = 10_000
@@ -37,6 +37,7 @@ class Encoder:
         self.places: dict[str, None] = {}  # An ordered set.
         self.scalers: dict[str, Scaler] = {}
         self._shift = 32 - bits
+        self._has_masks = False
 
     def observe(self, x: Features) -> None:
         scalers, places = self.scalers, self.places
@@ -47,15 +48,28 @@ class Encoder:
                 scalers[column] = Scaler()
                 self._place(column)
             scalers[column].update(number)
-        if len(places) < MAX_NAMED:
+        if len(places) < MAX_NAMED or self._has_masks:
             for column, category in x.categories.items():
-                self._place(short(f"{column}={category}"))
+                name = short(f"{column}={category}")
+                if self._has_masks and (mask := _mask(column, category)) in self.places:
+                    self._set_places(renamed(self.places, mask, name))
+                self._place(name)
+
+    def forget_text(self, x: Features) -> None:
+        """Mask the names of an example's category values, until another example has them."""
+        for column, category in x.categories.items():
+            name = short(f"{column}={category}")
+            if name in self.places and name not in self.scalers:
+                self._set_places(renamed(self.places, name, _mask(column, category)))
 
     def encode(self, x: Features) -> Inputs:
         scalers, places = self.scalers, self.places
         cells = {name: scalers[name].scale(v) for name, v in x.numbers.items() if name in scalers}
         for column, category in x.categories.items():
-            cells[short(f"{column}={category}")] = 1.0
+            if self._has_masks and (mask := _mask(column, category)) in places:
+                cells[mask] = 1.0
+            else:
+                cells[short(f"{column}={category}")] = 1.0
         named = np.array([1.0, *[cells.pop(name, 0.0) for name in places]])
         if not cells and not x.texts:
             return Inputs(named)
@@ -88,9 +102,17 @@ class Encoder:
         return {"named": list(self.places), "scalers": msgspec.to_builtins(self.scalers)}
 
     def load(self, state: dict[str, Any]) -> None:
-        self.places = dict.fromkeys(state["named"])
+        self._set_places(dict.fromkeys(state["named"]))
         self.scalers = msgspec.convert(state["scalers"], dict[str, Scaler])
+
+    def _set_places(self, places: dict[str, None]) -> None:
+        self.places = places
+        self._has_masks = any(MASK in name for name in places)
 
     def _place(self, name: str) -> None:
         if len(self.places) < MAX_NAMED:
             self.places[name] = None
+
+
+def _mask(column: str, category: str) -> str:
+    return f"{short(column)}={masked(category)}"

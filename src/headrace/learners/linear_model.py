@@ -48,6 +48,10 @@ class LinearModel:
             return self.encoder.encode(x)
         return inputs
 
+    def forget_text(self, x: Features) -> None:
+        self.hashed.drop_words(self.encoder.encode(x).texts)
+        self.encoder.forget_text(x)
+
     def contributions(self, inputs: Inputs, output: int) -> dict[str, float]:
         """Split an output's score among the words and columns of an event."""
         named = self.outputs[output].named_weights(len(inputs.named)) * inputs.named

@@ -55,6 +55,12 @@ class LinearRegressor:
         if len(self._early) == self._model.examples - 1:
             self._refit_early(x, y, inputs)
 
+    def forget_text(self, x: Features) -> None:
+        self._last = None
+        self._model.forget_text(x)
+        if x.categories and any(early.categories == x.categories for early, _ in self._early):
+            self._early.clear()
+
     def describe(self) -> dict[str, Any]:
         return {
             "mean": self._target.mean,

@@ -57,6 +57,14 @@ class Counting(Protocol):
         """Add what another model of this kind has learned."""
 
 
+@runtime_checkable
+class HoldsText(Protocol):
+    """A model whose description can show words or category values."""
+
+    def forget_text(self, x: Features) -> None:
+        """Stop showing an example's words and values. Those that others share may stay."""
+
+
 def predict_then_learn(model: Model, xs: Sequence[Features], ys: Sequence[Any]) -> list[Guess]:
     """Answer each example and then learn it, in order.
 

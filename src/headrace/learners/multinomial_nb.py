@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from headrace.learners.calibration import Calibrator
 from headrace.learners.explanation import Reasons, most_for, rival, weightiest
 from headrace.learners.model import Features, Proba
-from headrace.learners.terms import terms
+from headrace.learners.terms import RARE, terms
 from headrace.learners.word_counts import WordCounts
 
 # Words are far from independent, so n of them are worth much less than n times one.
@@ -49,6 +49,10 @@ class MultinomialNB:
     def unlearn(self, x: Features, y: str) -> None:
         self._last = None
         self.counts.remove(terms(x), y)
+
+    def forget_text(self, x: Features) -> None:
+        self._last, table = None, self.counts.feature_counts
+        self.counts.drop([t for t in terms(x) if t in table and sum(table[t].values()) <= RARE])
 
     def merge(self, other: Self) -> None:
         self._last = None

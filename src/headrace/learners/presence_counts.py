@@ -38,6 +38,11 @@ class PresenceCounts:
             self.terms.remove(name, term, label, 1)
         self._spectra.pop(name, None)
 
+    def drop_rare(self, name: str, terms: list[str]) -> None:
+        for term in terms:
+            self.terms.drop_if_rare(name, term)
+        self._spectra.pop(name, None)
+
     def merge(self, other: Self) -> None:
         self.terms.merge(other.terms)
         self.examples.merge(other.examples)

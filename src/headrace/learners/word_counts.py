@@ -48,6 +48,11 @@ class WordCounts(naive_bayes.MultinomialNB):
         if not self.class_counts[label]:
             self._drop_class(label)
 
+    def drop(self, terms: Iterable[str]) -> None:
+        for term in terms:
+            for label, count in list(self.feature_counts[term].items()):
+                self._subtract(term, label, count)
+
     def absorb(self, classes: Mapping[str, int], terms: Mapping[str, Mapping[str, int]]) -> None:
         """Add counts that were made elsewhere."""
         self.class_counts.update(classes)
@@ -124,5 +129,4 @@ class WordCounts(naive_bayes.MultinomialNB):
         for term in sorted(table, key=lambda term: sum(table[term].values())):
             if self.size <= self.max_counts * 3 // 4:
                 break
-            for label, count in list(table[term].items()):
-                self._subtract(term, label, count)
+            self.drop([term])

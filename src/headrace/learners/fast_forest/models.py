@@ -15,6 +15,7 @@ from headrace.learners.fast_forest.columns import Columns
 from headrace.learners.fast_forest.layout import Floats, Forest
 from headrace.learners.fast_forest.parameters import Parameters as ForestParameters
 from headrace.learners.model import Features, Proba
+from headrace.learners.terms import RARE, mask_key
 
 G = TypeVar("G")
 
@@ -63,6 +64,13 @@ class _Model(ABC, Generic[G]):
                 guesses.append(self.predict(xs[start]))
                 self.learn(xs[start], ys[start])
         return guesses
+
+    def forget_text(self, x: Features) -> None:
+        categories = self._columns.categories
+        for name, value in x.categories.items():
+            code = categories.get(name, {}).get(value)
+            if code is not None and self._forest.values["count"][code] <= RARE:
+                categories[name] = mask_key(categories[name], value)
 
     @abstractmethod
     def _row(self, x: Features, y: Any) -> bytes:

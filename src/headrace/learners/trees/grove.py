@@ -42,6 +42,9 @@ class Grove(ABC):
         self._teach(x, self.target.lesson(y))
         self.encoder.credit(x, self.target.outcome(y))
 
+    def forget_text(self, x: Features) -> None:
+        self.encoder.forget_text(x)
+
     def dump(self) -> _State:
         return _State(self.learned, self.target, self.encoder, self._dump_trees())
 

@@ -1,6 +1,6 @@
 """How strange an event is, by its distance from recent ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -89,6 +89,11 @@ class Anomaly(SampledModel[_Crowd]):
         if self.seen <= _WARM_UP:
             self._arrivals = Ranking(self._arrivals.length, _among_themselves(points, filled))
         return _Crowd(space, filled.tolist(), means.tolist())
+
+    def rewrite(self, change: Callable[[Features], Features]) -> None:
+        super().rewrite(change)
+        self._trail.rewrite(change)
+        self._asked = None
 
     def dump(self) -> Any:
         return super().dump() | {"trail": self._trail.dump(), "arrivals": [*self._arrivals.values]}

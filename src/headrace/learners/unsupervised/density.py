@@ -1,6 +1,6 @@
 """Clusters of any shape: dense regions with thin gaps between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import isqrt
 from random import Random
@@ -105,6 +105,11 @@ class Density(SampledModel[_Cores]):
         is_lost = self._noise_run >= _LOST
         could_cluster = self.fit is not None and new_rows >= self.fit.min_samples
         return (is_lost and could_cluster) or super().is_stale(new_rows)
+
+    def rewrite(self, change: Callable[[Features], Features]) -> None:
+        super().rewrite(change)
+        self._trail.rewrite(change)
+        self._asked = None
 
     def dump(self) -> Any:
         return super().dump() | {"trail": self._trail.dump(), "noise_run": self._noise_run}

@@ -1,15 +1,16 @@
 """A random sample of the stream that leans towards recent events, and models built on one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import islice
 from random import Random
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from headrace.learners.model import Features
-from headrace.learners.terms import short
+from headrace.learners.terms import RARE, masked, short
 
 MAX_NUMBERS = 256
 MAX_CATEGORIES = 32
@@ -18,7 +19,14 @@ _REFIT_AFTER = 10  # A fit lasts until one row in this many is new.
 
 Memory = Annotated[int, Meta(ge=100, le=10**12)]
 SampleSize = Annotated[int, Meta(ge=20, le=4_000)]
-Fit = TypeVar("Fit")
+
+
+class _Fitted(Protocol):
+    @property
+    def space(self) -> Any: ...
+
+
+Fit = TypeVar("Fit", bound=_Fitted)
 
 
 class _State(Struct, Generic[Fit]):
@@ -76,6 +84,27 @@ class SampledModel(ABC, Generic[Fit]):
         self._new_rows += 1
         if self.is_stale(self._new_rows):
             self.fit, self._new_rows = self.refit(random), 0
+
+    def forget_text(self, x: Features) -> None:
+        """Mask an example's category values, if they are rare in the sample."""
+        rare = {
+            cell: masked(cell[1])
+            for cell in trimmed(x).categories.items()
+            if sum(cell in row.categories.items() for row in self.rows) <= RARE
+        }
+
+        def mask(row: Features) -> Features:
+            cells = row.categories.items()
+            return Features(row.numbers, {cell[0]: rare.get(cell, cell[1]) for cell in cells})
+
+        if rare and self.fit:
+            self.rewrite(mask)
+            for name, category in self.fit.space.categories.items():
+                category.values[:] = [rare.get((name, value), value) for value in category.values]
+
+    def rewrite(self, change: Callable[[Features], Features]) -> None:
+        """Change every event that is held."""
+        self.rows = list(map(change, self.rows))
 
     def dump(self) -> Any:
         return msgspec.to_builtins(_State(self.rows, self.seen, self._new_rows, self.fit))

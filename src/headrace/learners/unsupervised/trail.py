@@ -1,6 +1,6 @@
 """The latest events, which show where a stream has moved since its sample was fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -29,6 +29,9 @@ class Trail:
         self._placed = fit, np.concatenate([self.points(fit), fit.filled([row])])[-self._length :]
         self._rows.append(row)
         del self._rows[: -self._length]
+
+    def rewrite(self, change: Callable[[Features], Features]) -> None:
+        self._rows, self._placed = list(map(change, self._rows)), None
 
     def points(self, fit: Placer) -> Array:
         """Give the events as this fit places them, oldest first."""

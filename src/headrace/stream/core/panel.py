@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from headrace.learners import registry, variants
 from headrace.learners.model import (
+    Counting,
     Features,
     Guess,
+    HoldsText,
     Label,
     Model,
     Task,
@@ -147,6 +149,13 @@ class Panel:
             self.answer.update_all(ys, answers, last_labels)
         polls = map(dict, map(zip, repeat(votes), zip(*votes.values(), strict=True)))
         return list(map(Prediction, ids, [vote.value for vote in answers], leaders, polls))
+
+    def forget_text(self, x: Features) -> None:
+        """Drop a raw example's words and category values from the models that cannot unlearn."""
+        for name, member in self.members.items():
+            unlearns = isinstance(self.on_raw_events(name), Counting)
+            if isinstance(member.model, HoldsText) and not unlearns:
+                member.model.forget_text(x)
 
     def resize(self, window: int) -> None:
         self._window = window
