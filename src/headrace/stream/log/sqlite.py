@@ -1,17 +1,20 @@
 """The SQLite file under the embedded log: its tables, transactions and errors."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from threading import Lock
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from headrace.errors import DiskError, LogError, StateError
 
 FORMAT = 1
 _BUSY_SECONDS = 30
+_RETRY_SECONDS = 0.001
 _TABLES = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -35,6 +38,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        self._thread_lock = Lock()
+        self._process_lock = FileLock(path.with_suffix(".write.lock"), thread_local=False)
         with self._plain_errors():
             # Events may hold private text.
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -51,12 +56,38 @@ class Database:
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """Hold a lock from the start of a transaction to the end of the checkpoint after it.
+
+        SQLite lets go of its own write lock before it checkpoints. Up to 3.51.2, a write during
+        another connection's checkpoint can lose commits: "The WAL-Reset Bug" in its WAL docs.
+        The system frees this lock if its process dies.
+        """
+        with self._plain_errors(), self._write_lock(), self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
 
     def close(self) -> None:
+        """This needs no lock: SQLite checkpoints on closing only if it can shut all others out."""
         while not self._idle.empty():
             self._idle.get().close()
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        if not self._thread_lock.acquire(timeout=_BUSY_SECONDS):
+            raise self._busy()
+        try:
+            left = max(0.0, deadline - time.monotonic())
+            with self._process_lock.acquire(left, poll_interval=_RETRY_SECONDS):
+                yield
+        except Timeout:
+            raise self._busy() from None
+        finally:
+            self._thread_lock.release()
+
+    def _busy(self) -> LogError:
+        return LogError(f"{self._path} has been locked for {_BUSY_SECONDS} s")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -87,11 +118,18 @@ class Database:
         except OSError as error:
             raise DiskError(f"cannot use {self._path.parent}: {error.strerror}") from error
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                raise LogError(f"{self._path} has been locked for {_BUSY_SECONDS} s") from error
+            # Text that cannot be decoded has no code.
+            code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+            if code.startswith("SQLITE_BUSY"):
+                raise self._busy() from error
+            if code == "SQLITE_ERROR":
+                raise self._damaged(error) from error
             raise DiskError(
                 f"cannot write {self._path}: {error}. Nothing acknowledged is lost; "
                 "free some disk space and start again"
             ) from error
         except sqlite3.DatabaseError as error:
-            raise StateError(f"{self._path} cannot be read: {error}") from error
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> StateError:
+        return StateError(f"{self._path} is damaged, and cannot be read: {error}")
