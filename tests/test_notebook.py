@@ -64,6 +64,7 @@ def test_an_id_labels_the_predictions_and_is_learned_once():
 def test_predict_answers_each_row_and_learns_nothing():
     result = headrace.learn(parcels(), "y", positive="big", **QUICK)
     new = pd.DataFrame({"size": [20, 1, "plenty"], "note": ["huge", "tiny", None]}, index=[*"abc"])
+    new = new.assign(noise=None, colour=None)
 
     answers = result.predict(new)
 

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
 
+from msgspec import structs
+
 from headrace.cli.console import say
 from headrace.cli.logs import one_alert_of_each_kind
 from headrace.cli.options import LearnOptions, LogOptions
@@ -21,7 +23,8 @@ from headrace.producers.memory import StreamMemory
 from headrace.producers.options import ReadOptions
 from headrace.producers.planning import settings_for
 from headrace.producers.replay import Replay
-from headrace.producers.scoring import add_holdout, unscored
+from headrace.producers.required import require_columns
+from headrace.producers.scoring import add_holdout, open_to_score, unscored
 from headrace.producers.sending import SendOptions
 from headrace.producers.source import Dataset
 from headrace.service.host import Showcase
@@ -30,6 +33,7 @@ from headrace.stream.core.report import report
 from headrace.stream.core.state import State
 from headrace.stream.local import LocalWorker
 from headrace.stream.log.protocol import Log
+from headrace.stream.schema import Schema
 from headrace.stream.settings import Settings
 
 
@@ -62,14 +66,20 @@ def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, An
     memory = StreamMemory(log, job.stream)
     with _splitting(job, memory.settings) as split:
         reading, seed = memory.options(job.reading), job.learning.seed or 0
-        dataset = open_dataset(job.sources, reading, known=memory.schema, seed=seed, split=split)
+        dataset = open_dataset(
+            job.sources, reading, known=memory.schema, unused=memory.ignores, seed=seed, split=split
+        )
         chosen = job.learning.as_settings()
         settings = settings_for(dataset, chosen, memory.settings, job.sending.label_delay)
-        holdout = _open_holdout(job.holdout, dataset, split)
+        holdout = _open_holdout(job.holdout, dataset, memory.schema, split)
         states = _learn(log, job, dataset, settings, stop, showcase)
         result = report(states)
-        if holdout and (unusable := add_holdout(result, KeptModels(states), holdout)):
-            say(unscored(unusable))
+        if holdout:
+            models = KeptModels(states)
+            # A kept stream may use columns that these sources do not have.
+            require_columns(holdout, models.fill_rates())
+            if unusable := add_holdout(result, models, holdout):
+                say(unscored(unusable))
         return result
 
 
@@ -104,9 +114,15 @@ def _learn(
     return worker.states
 
 
-def _open_holdout(source: str | None, like: Dataset, split: Split | None) -> Dataset | None:
-    """Done before learning, so that a wrong path is not found out an hour later."""
+def _open_holdout(
+    source: str | None, like: Dataset, known: Schema | None, split: Split | None
+) -> Dataset | None:
+    """Done before learning, so that a wrong path or column is not found out an hour later."""
     if split:
-        return replace(like, sources=split.held)
+        return replace(like, sources=split.held, shapes=())
     options = replace(like.options, target=None, id=None, features=(), ignore=(), kind=(), label=())
-    return open_dataset([source], options, known=like.schema) if source else None
+    columns = (known.columns if known else {}) | like.schema.columns
+    schema = structs.replace(like.schema, columns=columns)
+    if not source:
+        return None
+    return open_to_score([source], options, schema, like.fill_rates, holdout=True)

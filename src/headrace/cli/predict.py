@@ -29,9 +29,8 @@ def predict(
     explain
         Add this many of the words or features that weighed most.
     """
-    from headrace.producers.dataset import open_dataset
     from headrace.producers.memory import StreamMemory
-    from headrace.producers.scoring import score_dataset
+    from headrace.producers.scoring import open_to_score, score_dataset
     from headrace.stream.core.kept import KeptModels
     from headrace.stream.store.recovery import read_states
 
@@ -39,7 +38,7 @@ def predict(
     with where.open(create=False) as log:
         models = KeptModels(read_states(log, stream))
         reading = StreamMemory(log, stream).options(reading)
-    dataset = open_dataset(sources, reading, known=models.schema)
+    dataset = open_to_score(sources, reading, models.schema, models.fill_rates())
     with predictions.open("wb") if predictions else nullcontext(sys.stdout.buffer) as file:
         for prediction, problem in score_dataset(models, dataset, max(0, explain)):
             if problem:

@@ -52,7 +52,9 @@ def replay(
         settings = memory.settings
         if settings and sending.label_delay >= settings.max_pending:
             raise ConfigError(f"--label-delay must be below max_pending, {settings.max_pending:,}")
-        dataset = open_dataset(sources, memory.options(reading), known=memory.schema, seed=seed)
+        dataset = open_dataset(
+            sources, memory.options(reading), known=memory.schema, unused=memory.ignores, seed=seed
+        )
         sender = Replay(
             log, stream, dataset, sending, shards or (settings.shards if settings else 1)
         )

@@ -28,7 +28,10 @@ def saved(frame: pd.DataFrame) -> Iterator[Path]:
     with TemporaryDirectory(prefix="headrace-") as folder:
         path = Path(folder) / "frame"
         pq.write_table(table, path)
-        yield path
+        try:
+            yield path
+        except SourceError as error:
+            raise SourceError(str(error).replace(str(path), "the frame")) from None
 
 
 def column_name(label: Hashable) -> str:

@@ -12,9 +12,8 @@ import pandas as pd
 
 from headrace.notebook.estimator import estimator
 from headrace.notebook.frames import saved
-from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions
-from headrace.producers.scoring import add_holdout, score_dataset, unscored
+from headrace.producers.scoring import add_holdout, open_to_score, score_dataset, unscored
 from headrace.producers.source import Dataset
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.timeline import curve
@@ -42,7 +41,7 @@ class Result:
         """What `headrace run --json` prints."""
         if holdout is not None:
             models = KeptModels(states)
-            with _opened(holdout, models) as dataset:
+            with _opened(holdout, models, holdout=True) as dataset:
                 if unusable := add_holdout(self.report, models, dataset):
                     warnings.warn(unscored(unusable), stacklevel=3)
         self.predictions = _table(made)
@@ -104,9 +103,9 @@ class Result:
 
 
 @contextmanager
-def _opened(frame: pd.DataFrame, models: KeptModels) -> Iterator[Dataset]:
+def _opened(frame: pd.DataFrame, models: KeptModels, holdout: bool = False) -> Iterator[Dataset]:
     with saved(frame) as path:
-        yield open_dataset([str(path)], ReadOptions(), known=models.schema)
+        yield open_to_score([str(path)], ReadOptions(), models.schema, models.fill_rates(), holdout)
 
 
 def _table(made: Sequence[Prediction]) -> pd.DataFrame:

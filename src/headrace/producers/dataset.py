@@ -1,6 +1,6 @@
 """From the sources that a user names to a schema and rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from headrace.errors import ConfigError
@@ -18,20 +18,24 @@ def open_dataset(
     options: ReadOptions,
     *,
     known: Schema | None = None,
+    unused: Callable[[str], bool] = lambda name: False,
     seed: int = 0,
     split: Split | None = None,
 ) -> Dataset:
     """Sample the sources and decide how to read them. "-" is standard input.
 
     `known` is the schema that the stream already has. It takes the place of inference, and the
-    options override it. `split` marks its share of the rows before they are shuffled.
+    options override it. `unused` tells further columns to leave unread. `split` marks its share of
+    the rows before they are shuffled.
     """
     if not sources:
         raise ConfigError("name a file to read, or - for standard input")
     if list(sources).count("-") > 1:
         raise ConfigError("standard input can be read only once; give - once")
-    open_sources = open_mail if is_mail(sources, options, known) else open_tables
-    dataset = replace(open_sources(sources, options, known), options=options)
+    if is_mail(sources, options, known):
+        dataset = replace(open_mail(sources, options, known), options=options)
+    else:
+        dataset = replace(open_tables(sources, options, known, unused), options=options)
     if split:
         marked = list(map(split.marking, dataset.sources))
         dataset = replace(dataset, sources=marked, split=(split.share, split.seed))

@@ -40,6 +40,11 @@ class StreamMemory:
             columns={name: kind for name, kind in columns.items() if name != settings.target},
         )
 
+    def ignores(self, column: str) -> bool:
+        """Tell if the settings ignore a column, or a path that it is nested under."""
+        paths = self.settings.ignore if self.settings else ()
+        return any(column == path or column.startswith(f"{path}.") for path in paths)
+
     def options(self, given: ReadOptions) -> ReadOptions:
         """Fill in the conventions that were given before."""
         habits = self._habits
@@ -53,7 +58,8 @@ class StreamMemory:
     def to_send(self, schema: Schema) -> Schema:
         """Refuse what the worker would not follow. Leave out what only the settings ignore."""
         self._refuse_changes(schema)
-        for_now = self._ignored_by_settings()
+        nested = filter(self.ignores, schema.columns)
+        for_now = self._ignored_by_settings() | dict.fromkeys(nested, "ignored")
         columns = {name: kind for name, kind in schema.columns.items() if for_now.get(name) != kind}
         return structs.replace(schema, columns=columns)
 
@@ -78,7 +84,7 @@ class StreamMemory:
         changes += [
             (f"column {name!r}", kind, new.columns.get(name))
             for name, kind in known.columns.items()
-            if kind in FEATURE_KINDS
+            if kind in FEATURE_KINDS and not self.ignores(name)
         ]
         for what, was, now in changes:
             if was and now and was != now:

@@ -13,6 +13,7 @@ from headrace.stream.schema import MAX_EVENT_BYTES, Schema
 from headrace.stream.topics import partition_for
 
 _BROKEN_EXCERPT = 100_000
+_WITHHELD = "(withheld, as it may hold an ignored column)"
 _encode = json.Encoder().encode
 
 
@@ -20,8 +21,16 @@ class Outbox:
     """A row and its delayed label share a partition, so a file always gives the same results."""
 
     def __init__(
-        self, places: list[Place], schema: Schema, source: str, sender: str, delay: int
+        self,
+        places: list[Place],
+        schema: Schema,
+        source: str,
+        sender: str,
+        delay: int,
+        withhold: bool = False,
     ) -> None:
+        """With `withhold`, a broken row's own text is not sent."""
+        self._withhold = withhold
         self._places = places
         self._schema = schema
         self._source = source
@@ -56,7 +65,7 @@ class Outbox:
             problem = f"the row is larger than {MAX_EVENT_BYTES:,} bytes"
         input = Input(
             op="broken" if problem else "event",
-            value=_encode(BrokenRow(row.raw[:_BROKEN_EXCERPT], problem)) if problem else value,
+            value=_encode(BrokenRow(self._excerpt(row), problem)) if problem else value,
             origin=f"{self._source}:{row.line}",
             id=id,
             ref=self._ref(number) if held and not id else None,
@@ -91,6 +100,11 @@ class Outbox:
     def empty(self) -> dict[Place, list[Message]]:
         batch, self._batch = self._batch, defaultdict(list)
         return batch
+
+    def _excerpt(self, row: Row) -> str:
+        if not self._withhold:
+            return row.raw[:_BROKEN_EXCERPT]
+        return _encode(row.fields).decode()[:_BROKEN_EXCERPT] if row.fields else _WITHHELD
 
     def _id(self, row: Row) -> str | None:
         cell: Any = row.fields.get(self._schema.id) if self._schema.id else None

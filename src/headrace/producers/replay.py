@@ -32,6 +32,9 @@ class Replay:
         memory = StreamMemory(log, stream)
         self._schema = memory.to_send(dataset.schema)
         self._reading_note = memory.note(self._schema, dataset.options)
+        had = memory.schema.columns if memory.schema else {}
+        kinds = (had | dataset.schema.columns).values()
+        self._withhold = "ignored" in kinds or bool(dataset.options.features)
         if options.label_delay and not dataset.schema.target:
             raise ConfigError("--label-delay needs --target")
         topics.create_inputs(log, stream, shards)
@@ -49,11 +52,13 @@ class Replay:
     def steps(self) -> Generator[None, None, None]:
         """Send everything. Yield after each commit, and often while waiting: stop there at will."""
         for source in self._dataset.sources:
-            # A file's name, not its path, so that a moved file's old replay is fenced too.
-            identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
-            sender = sha256(identity).hexdigest()[:16]
+            sender = _sender(source)
             with closing(self._log.writer(f"headrace.{self._stream}.replay.{sender}")) as writer:
                 yield from self._send(source, sender, writer)
+
+    def _outbox(self, source: Source, sender: str) -> Outbox:
+        name, delay = source.path.name if source.path else source.name, self._options.label_delay
+        return Outbox(self._places, self._schema, name, sender, delay, self._withhold)
 
     def _send(self, source: Source, sender: str, writer: Writer) -> Iterator[None]:
         before = (
@@ -72,8 +77,7 @@ class Replay:
                 "with held ones; keep to that, or start afresh with a new --name"
             )
         reading = Reading(source, before)
-        name = source.path.name if source.path else source.name
-        outbox = Outbox(self._places, self._schema, name, sender, self._options.label_delay)
+        outbox = self._outbox(source, sender)
 
         for chunk in source.chunks(self._options.follow and source is self._dataset.sources[-1]):
             if not chunk:
@@ -104,6 +108,12 @@ class Replay:
             notes.append(self._reading_note)
         ends = writer.commit({**batch, topics.checkpoints(self._stream): notes})
         self.ends |= {place: ends[place] for place in batch}
+
+
+def _sender(source: Source) -> str:
+    """A file's name, not its path, so that a moved file's old replay is fenced too."""
+    identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
+    return sha256(identity).hexdigest()[:16]
 
 
 def _to_learn(rows: list[Row]) -> int:

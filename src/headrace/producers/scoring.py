@@ -1,12 +1,33 @@
 """Passing a data set through kept models, which answer but do not learn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from headrace.errors import EventError
+from headrace.errors import EventError, SourceError
+from headrace.producers.dataset import open_dataset
+from headrace.producers.options import ReadOptions
+from headrace.producers.required import lacks, require_columns
 from headrace.producers.source import Dataset
 from headrace.stream.core.kept import KeptModels
 from headrace.stream.core.records import Prediction
+from headrace.stream.schema import Schema
+
+
+def open_to_score(
+    sources: Sequence[str],
+    options: ReadOptions,
+    schema: Schema,
+    fill_rates: Mapping[str, float],
+    holdout: bool = False,
+) -> Dataset:
+    """Require the columns that the models use, and leave those that they never saw unread."""
+    seen = {*schema.columns, schema.target}
+    dataset = open_dataset(sources, options, known=schema, unused=lambda name: name not in seen)
+    require_columns(dataset, fill_rates)
+    for shape in dataset.shapes:
+        if holdout and schema.target and schema.target not in shape.columns:
+            raise SourceError(f"{lacks(shape, [schema.target])}, which is the target")
+    return dataset
 
 
 def score_dataset(

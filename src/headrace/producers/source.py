@@ -1,6 +1,6 @@
 """What replay needs from anything that it reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -48,6 +48,20 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
+class Shape:
+    """The columns that a table has, as far as its sample shows."""
+
+    source: str
+    columns: Collection[str]
+    unknown: Sequence[str]
+    """Those that the stream does not have."""
+    rows: int
+    """How many were sampled."""
+    is_optional: Callable[[str], bool]
+    """Whether the format lets a row leave a column out."""
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Sources that share one schema."""
 
@@ -63,3 +77,6 @@ class Dataset:
     """The class that a filter of this data would catch, if that is plain."""
     split: tuple[float, int] | None = None
     """The share of rows that are held, and the seed that picked them."""
+    shapes: Sequence[Shape] = field(default=(), kw_only=True)
+    fill_rates: Mapping[str, float] = field(default_factory=dict, kw_only=True)
+    """The share of the sampled rows in which each feature has a value."""

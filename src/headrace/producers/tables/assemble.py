@@ -1,11 +1,13 @@
 """Open tables that share a schema."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from headrace.errors import SourceError
 from headrace.producers.options import ReadOptions
-from headrace.producers.source import Dataset
+from headrace.producers.required import lacks
+from headrace.producers.source import Dataset, Shape
 from headrace.producers.tables import cells
 from headrace.producers.tables.audit import audit
 from headrace.producers.tables.conventions import Conventions, Evidence
@@ -16,7 +18,7 @@ from headrace.producers.tables.names import respell
 from headrace.producers.tables.plan import given_kinds, plan_schema
 from headrace.producers.tables.records import Reader, check_width
 from headrace.producers.tables.table import Table
-from headrace.stream.schema import Kind, Schema, class_name
+from headrace.stream.schema import FEATURE_KINDS, Kind, Schema, class_name
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,12 @@ class _Opened:
     columns: dict[str, Column]
 
 
-def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | None) -> Dataset:
+def open_tables(
+    sources: Sequence[str],
+    options: ReadOptions,
+    known: Schema | None,
+    unused: Callable[[str], bool],
+) -> Dataset:
     established = [*known.columns, *filter(None, [known.target])] if known else []
     opened: list[_Opened] = []
     for source in sources:
@@ -36,12 +43,20 @@ def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | No
     columns = _pool(opened)
     check_width(len(columns), ", ".join(sources))
     complete = all(each.reader.preview.complete for each in opened)
-    schema = plan_schema(columns, options, known, complete)
+    schema = plan_schema(columns, options, known, complete, unused)
 
     kinds = _kinds_to_read(schema, columns, options, known)
     evidence = [Evidence(each.columns, kinds) for each in opened]
-    settled = {*given_kinds(options, list(columns)), schema.target if options.task else None}
-    tables, notes, warnings = [], [], []
+    settled = {*given_kinds(options, [*columns], known), schema.target if options.task else None}
+    all_kinds = (known.columns if known else {}) | schema.columns
+    late_converter = cells.unsampled_converter(options.na)
+
+    def unsampled(name: str) -> cells.Converter | None:
+        left_out = options.features or all_kinds.get(name) == "ignored" or unused(name)
+        return None if left_out else late_converter
+
+    shapes = [_shape(each, known) for each in opened]
+    tables, notes = [], []
     for each, own in zip(opened, evidence, strict=True):
         name, preview = each.feed.name, each.reader.preview
         conventions = Conventions(name, preview, options, own, evidence)
@@ -49,14 +64,13 @@ def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | No
             column: _converter(columns[column], kinds[column], schema, conventions)
             for column in each.columns
         }
-        unsampled = None if options.features else cells.unsampled_converter(options.na)
         path = each.feed.path
         tables.append(
             Table(name, path, each.reader, each.spellings, converters, unsampled, settled)
         )
         prefix = f"{name}: " if opened[1:] else ""
         notes += [prefix + note for note in (*preview.notes, *conventions.notes)]
-        warnings += _absences(each, schema, known)
+    warnings = [warning for shape in shapes for warning in _absences(shape, schema, known)]
     sample = [
         row.fields
         for table in tables
@@ -65,7 +79,10 @@ def open_tables(sources: Sequence[str], options: ReadOptions, known: Schema | No
     ]
     if not known:
         warnings += audit(sample, schema, shuffled=options.shuffle)
-    return Dataset(schema, tables, notes, warnings)
+    filled = Counter(name for fields in sample for name in fields)
+    features = (name for name, kind in schema.columns.items() if kind in FEATURE_KINDS)
+    rates = {name: filled[name] / max(len(sample), 1) for name in features}
+    return Dataset(schema, tables, notes, warnings, shapes=shapes, fill_rates=rates)
 
 
 def _open(
@@ -119,7 +136,8 @@ def _kinds_to_read(
     """Add the target. Classes inferred from numbers are read as numbers, to see if that lasts."""
     if schema.target not in columns:
         return schema.columns
-    inferred = not (options.task or known) and schema.target not in given_kinds(options, [*columns])
+    given = given_kinds(options, [*columns], known)
+    inferred = not (options.task or known) and schema.target not in given
     target = columns[schema.target]
     numeric = schema.task == "regression" or (inferred and holds_numbers(target))
     return schema.columns | {schema.target: "number" if numeric else "category"}
@@ -144,16 +162,22 @@ def _converter(
             return None
 
 
-def _absences(source: _Opened, schema: Schema, known: Schema | None) -> list[str]:
+def _shape(source: _Opened, known: Schema | None) -> Shape:
+    preview, had = source.reader.preview, {*known.columns, known.target} if known else set()
+    unknown = [name for name in source.columns if name not in had]
+    rows = sum(not record.problem for record in preview.sample.records)
+    return Shape(source.feed.name, set(source.columns), unknown, rows, preview.is_optional)
+
+
+def _absences(shape: Shape, schema: Schema, known: Schema | None) -> list[str]:
     """Warn of features that a source lacks, and refuse one that is plainly another table."""
-    name = source.feed.name
-    kinds = (known.columns if known else {}) | schema.columns
-    features = [column for column, kind in kinds.items() if kind not in ("id", "ignored")]
-    absent = [column for column in features if column not in source.columns]
-    if not known and schema.target and schema.target not in source.columns:
-        raise SourceError(f"{name} has no column {schema.target!r}, which is the target")
-    if known and known.columns and not known.columns.keys() & source.columns.keys():
-        expected = ", ".join(map(repr, list(known.columns)[:5]))
-        raise SourceError(f"{name} has none of the stream's columns, such as {expected}")
-    shown = ", ".join(map(repr, absent[:5])) + (", ..." if absent[5:] else "")
-    return [f"{name} lacks {shown}: read as missing"] if absent else []
+    if not known and schema.target and schema.target not in shape.columns:
+        raise SourceError(f"{lacks(shape, [schema.target])}, which is the target")
+    had = known.columns if known else {}
+    features = [name for name, kind in (had | schema.columns).items() if kind in FEATURE_KINDS]
+    absent = [name for name in features if name not in shape.columns]
+    foreign = had.keys() & absent and had.keys().isdisjoint(shape.columns)
+    # The rows of a sparse stream need have no key in common, but they have its target.
+    if foreign and not (shape.is_optional(absent[0]) and schema.target in shape.columns):
+        raise SourceError(f"{lacks(shape, absent)}: it has none of the stream's columns")
+    return [f"{lacks(shape, absent)}: read as missing"] if absent else []

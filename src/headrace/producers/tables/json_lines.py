@@ -32,7 +32,8 @@ class JsonLinesReader:
         check_width(keys, feed.name)
         step = len(rows) * keys // _SAMPLE_CELLS + 1
         sample = align(rows[::step], feed.name)
-        self.preview = Preview(sample, text.complete and step == 1, text.notes, typed=True)
+        complete = text.complete and step == 1
+        self.preview = Preview(sample, complete, text.notes, typed=True, is_optional=lambda _: True)
 
     @property
     def progress(self) -> float | None:

@@ -36,7 +36,9 @@ class ParquetReader:
                 scanned = min(self._total, _SCANNED_CHUNKS * len(chunk))
                 share = min(SAMPLE_ROWS, 2 * len(chunk)) * len(chunk) // max(scanned, 1)
             rows += self._rows(chunk.slice(0, share) if index else chunk, first_line=1)
-        self.preview = Preview(align(rows, name), complete=len(rows) == self._total, typed=True)
+        sample, complete = align(rows, name), len(rows) == self._total
+        # Only what is nested, such as a list's third item, can be left out.
+        self.preview = Preview(sample, complete, typed=True, is_optional=lambda path: "." in path)
 
     def batches(self, follow: bool) -> Iterator[Batch]:
         if follow:

@@ -1,6 +1,6 @@
 """Settle the schema: from the options first, then from what the stream has, then by inference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import cast, get_args
 
@@ -16,16 +16,20 @@ _TASK_OF_KIND: dict[Kind | None, Task] = {"number": "regression", "category": "c
 
 
 def plan_schema(
-    columns: Mapping[str, Column], options: ReadOptions, known: Schema | None, complete: bool
+    columns: Mapping[str, Column],
+    options: ReadOptions,
+    known: Schema | None,
+    complete: bool,
+    unused: Callable[[str], bool],
 ) -> Schema:
     """Decide on sampled columns. `complete` says that the sample has every row."""
     names = list(columns)
     known = known or Schema()
     target = _role(options.target, known.target, names, "--target")
     row_id = _role(options.id, known.id, names, "--id")
-    given = given_kinds(options, names)
+    given = given_kinds(options, names, known)
     wanted = find_columns(options.features, names, "--features")
-    ignored = find_columns(options.ignore, names, "--ignore")
+    ignored = find_columns(options.ignore, _with_known(names, known), "--ignore")
     if target and target in (row_id, *ignored):
         raise ConfigError(f"{target!r} is the target, so it cannot be the id or be ignored")
 
@@ -37,19 +41,24 @@ def plan_schema(
             return "ignored"
         if name in given:
             return given[name]
-        kind = known.columns.get(name) or _inferred(column, complete)
+        kind = "ignored" if unused(name) else known.columns.get(name) or _inferred(column, complete)
         if name in wanted and kind not in FEATURE_KINDS:
             return "number" if not column.counts or holds_numbers(column) else "category"
         return kind
 
     kinds = {name: kind_of(column) for name, column in columns.items() if name != target}
+    ignored += [name for name, kind in given.items() if kind == "ignored"]
+    kinds |= {name: "ignored" for name in ignored if name not in columns}
     task = options.task or (known.task if target == known.target else None)
     if target and target in columns:
         task = _task(columns[target], task or _TASK_OF_KIND.get(given.get(target)))
     return Schema(target=target, task=task, id=row_id, columns=kinds)
 
 
-def given_kinds(options: ReadOptions, names: Sequence[str]) -> dict[str, Kind]:
+def given_kinds(
+    options: ReadOptions, names: Sequence[str], known: Schema | None
+) -> dict[str, Kind]:
+    names = _with_known(names, known)
     kinds: dict[str, Kind] = {}
     for setting in options.kind:
         references, equals, kind = setting.rpartition("=")
@@ -59,6 +68,11 @@ def given_kinds(options: ReadOptions, names: Sequence[str]) -> dict[str, Kind]:
             raise ConfigError(f"--kind: {kind!r} is not a kind; {suggest(kind, get_args(Kind))}")
         kinds |= dict.fromkeys(find_columns([references], names, "--kind"), cast(Kind, kind))
     return kinds
+
+
+def _with_known(names: Sequence[str], known: Schema | None) -> list[str]:
+    """An option may name a column that the stream has and these files lack."""
+    return list(dict.fromkeys([*names, *(known.columns if known else ())]))
 
 
 def _role(reference: str | None, known: str | None, names: list[str], option: str) -> str | None:

@@ -1,6 +1,6 @@
 """What every format is reduced to: named columns of cells that are still text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -50,6 +50,8 @@ class Preview:
     """Whether 1.234 can be taken for a fraction when nothing else tells."""
     typed: bool = False
     """Whether the format stores numbers as numbers, which are then spelled with a point."""
+    is_optional: Callable[[str], bool] = field(default=lambda name: False, kw_only=True)
+    """Whether a column may be absent from the sample only because no row has a value for it."""
 
 
 class Reader(Protocol):

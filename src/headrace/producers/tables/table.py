@@ -1,6 +1,6 @@
 """A source of rows: a reader's records, converted a chunk at a time."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -32,7 +32,8 @@ class Table:
     """The schema's name for each column that this source spells differently."""
     converters: Mapping[str, Converter | None]
     """None for a column that is left out."""
-    unsampled: Converter | None
+    unsampled: Callable[[str], Converter | None]
+    """Gives the converter for a column that first appears after the sample."""
     settled: Collection[str | None]
     """Columns whose kind the user gave. However many cells do not fit, the rest goes on."""
 
@@ -57,7 +58,8 @@ class Table:
         names, columns, gaps = [], [], []
         for title, cells in batch.columns():
             name = self.spellings.get(title, title)
-            if (converter := self.converters.get(name, self.unsampled)) is None:
+            converter = self.converters[name] if name in self.converters else self.unsampled(name)
+            if converter is None:
                 continue
             values, missing, misfits = _convert(cells, converter)
             changed = len(misfits) >= max(_CHANGED_KIND_ROWS, (len(cells) - len(missing)) / 4)

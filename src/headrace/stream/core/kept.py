@@ -1,5 +1,6 @@
 """A stream's models put to use without learning, with its shards joined into one."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +11,16 @@ from headrace.learners.model import Counting, Features, Guess, Label, Model
 from headrace.learners.prepared import Prepared
 from headrace.stream.core import labels
 from headrace.stream.core.panel import ABSTENTION, SCORES, Panel, to_vote
+from headrace.stream.core.pieces import pieces
 from headrace.stream.core.reasons import average, why
 from headrace.stream.core.records import Prediction
 from headrace.stream.core.report import leader, panels_of, pooled_scores
 from headrace.stream.core.state import State
 from headrace.stream.core.verdicts import Judge
-from headrace.stream.schema import Schema
+from headrace.stream.schema import Kind, Schema
 
 _UNUSED_WINDOW = 1
+_UNKNOWN_RATE = 0.5
 
 
 class KeptModels:
@@ -28,6 +31,7 @@ class KeptModels:
         if not any(state.counts.learned for state in states):
             raise ConfigError(f"stream {states[0].stream!r} has learned nothing yet")
         self.state = max(states, key=lambda state: state.counts.learned)
+        self._states = states
         self.task = panels[0].task
         scores = pooled_scores(panels)
         self.leader = leader(scores) or ""
@@ -44,12 +48,20 @@ class KeptModels:
     @property
     def schema(self) -> Schema:
         state = self.state
+        ignored: dict[str, Kind] = dict.fromkeys(state.settings.ignore, "ignored")
         return Schema(
             target=state.settings.target,
             task=self.task,
             id=state.settings.id,
-            columns=state.columns.kinds,
+            columns=ignored | state.columns.kinds,
         )
+
+    def fill_rates(self) -> dict[str, float]:
+        """Give each feature the share of the sampled examples in which it had a value."""
+        kinds = self.state.columns.in_use()
+        sample = [x for state in self._states for x, _ in state.examples.decoded()]
+        filled = Counter(name for x in sample for name in pieces(x, kinds))
+        return {name: filled[name] / len(sample) if sample else _UNKNOWN_RATE for name in kinds}
 
     def predict(
         self, fields: dict[str, Any], id: str | None = None, explain: int = 0
