@@ -68,6 +68,12 @@ def test_predict_needs_no_other_column_and_reads_none(cli, trained, tmp_path):
         assert [json.loads(line)["models"] for line in lines] == trained
 
 
+def test_a_row_without_an_id_is_not_given_that_of_another(cli, trained, tmp_path):
+    path = write_csv(tmp_path / "new.csv", [ROWS[0] | {"ref": 2}, ROWS[1] | {"ref": None}])
+    ids = [json.loads(line)["id"] for line in cli("predict", "s", path).splitlines()]
+    assert ids == ["2", None]
+
+
 def test_optional_and_sparse_keys_may_be_absent_unless_renamed(cli, tmp_path):
     sparse = [
         row | {f"tag{n % 40}": 1, "coupon": "a" if n % 4 == 0 else None}

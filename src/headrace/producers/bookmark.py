@@ -75,13 +75,13 @@ def files_of(source: Source) -> list[str]:
 
 
 def find_bookmark(notes: Notes, source: Source) -> Bookmark:
-    """Find a file by its path or else, as it may have moved, by its name and first rows."""
+    """Find a file by its path and, as it may be a copy or have moved, by name and first rows."""
     files, known = files_of(source), notes.of_kind("file", Bookmark)
-    if own := [bookmark for bookmark in known if bookmark.path in files]:
-        return own[0]
+    own = next((bookmark for bookmark in known if bookmark.path in files), Bookmark())
     namesakes = [each for each in known if PurePath(each.path).name == PurePath(files[0]).name]
     longest_first = sorted(namesakes, key=lambda each: -each.rows)
-    return next((each for each in longest_first if _begins_as(source, each)), Bookmark())
+    further = (each for each in longest_first if each.rows > own.rows)
+    return next((each for each in further if _begins_as(source, each)), own)
 
 
 def _begins_as(source: Source, bookmark: Bookmark) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryFile
@@ -13,7 +13,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError
-from headrace.producers.source import Row, Source
+from headrace.producers.source import Row, Source, bounded
 
 _SHARE = re.compile(r"(-?\d*[.,]?\d+)(%?)", re.ASCII)
 _CHUNK_ROWS = 2_000
@@ -63,8 +63,7 @@ class _Held:
 
     def chunks(self, follow: bool = False) -> Iterator[list[Row]]:
         self.file.seek(0)
-        while lines := list(islice(self.file, _CHUNK_ROWS)):
-            yield [json.decode(line, type=Row) for line in lines]
+        return bounded((json.decode(line, type=Row) for line in self.file), _CHUNK_ROWS)
 
 
 class _Marked:
@@ -89,6 +88,7 @@ class _Marked:
 def picks(share: float, seed: int) -> Iterator[bool]:
     """Pick one row at random from each stretch, so the share is exact however long the file.
 
+    >>> from itertools import islice
     >>> sum(islice(picks(0.25, seed=1), 100))
     25
     """

@@ -7,6 +7,7 @@ from msgspec import json
 
 from headrace.producers.source import Row
 from headrace.stream.core.records import BrokenRow, Input
+from headrace.stream.core.values import MAX_ID_LENGTH
 from headrace.stream.envelope import plain_row, to_message
 from headrace.stream.log.protocol import Message, Place
 from headrace.stream.schema import MAX_EVENT_BYTES, Schema
@@ -108,7 +109,8 @@ class Outbox:
 
     def _id(self, row: Row) -> str | None:
         cell: Any = row.fields.get(self._schema.id) if self._schema.id else None
-        return None if cell is None else str(cell)
+        # One character past the limit gets it rejected. All of it might not fit in a record.
+        return None if cell is None else str(cell)[: MAX_ID_LENGTH + 1]
 
     def _ref(self, number: int) -> str:
         return f"{self._sender}:{number}"

@@ -37,8 +37,11 @@ def score_dataset(
     rows = (
         (source, row) for source in dataset.sources for chunk in source.chunks() for row in chunk
     )
+    key = dataset.schema.id
     for number, (source, row) in enumerate(rows, 1):
-        id = str(row.fields.get(dataset.schema.id, number) if dataset.schema.id else number)
+        # Among rows that have ids, a row's number could be taken for another's id.
+        cell = row.fields.get(key) if key and key in dataset.schema.columns else number
+        id = None if cell is None else str(cell)
         try:
             if row.problem:
                 raise EventError(row.problem)

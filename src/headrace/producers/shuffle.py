@@ -9,7 +9,7 @@ from random import Random
 from msgspec import json, structs
 
 from headrace.errors import DiskError, SourceError
-from headrace.producers.source import Row, Source
+from headrace.producers.source import Row, Source, bounded
 
 _CHUNK_ROWS = 2_000
 
@@ -47,10 +47,10 @@ class Shuffled:
                 yield []
         decode = json.Decoder(Row).decode
         ordered = store.execute("SELECT row FROM rows ORDER BY place, rowid")
-        while fetched := ordered.fetchmany(_CHUNK_ROWS):
-            done += len(fetched)
-            self.progress = done / total
-            yield [decode(row) for (row,) in fetched]
+        for chunk in bounded((decode(row) for (row,) in ordered), _CHUNK_ROWS):
+            done += len(chunk)
+            self.progress = done / max(total, 1)
+            yield chunk
 
     def _traceable(self, row: Row, source: Source) -> Row:
         if row.problem and len(self._sources) > 1:

@@ -1,6 +1,6 @@
 """What replay needs from anything that it reads."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from headrace.producers.options import ReadOptions
 from headrace.stream.schema import Schema
+
+_CHUNK_CHARS = 8_000_000
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -24,6 +26,23 @@ class Row(Struct, frozen=True, gc=False):
     """Why the row is broken. Such a row is rejected, whatever its fields."""
     held_out: bool = False
     """Whether it belongs to a hold-out, and is not to be sent."""
+
+
+def bounded(rows: Iterable[Row], most: int | None = None) -> Iterator[list[Row]]:
+    """Group rows, by their size as well as their number. There is always a last group.
+
+    >>> [len(chunk) for chunk in bounded([Row(1, "x" * 3_000_000, {})] * 4)]
+    [3, 1]
+    """
+    chunk: list[Row] = []
+    size = 0
+    for row in rows:
+        if size >= _CHUNK_CHARS or len(chunk) == most:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(row)
+        size += len(row.raw)
+    yield chunk
 
 
 class Source(Protocol):

@@ -41,14 +41,20 @@ class FileFeed:
             if follow and stream is not file:
                 raise SourceError(f"{self.name} is compressed; only plain text can be followed")
             witness = b""
+            replaced = False
             while (block := stream.read(size)) or follow:
                 self.progress = file.tell() / max(os.fstat(file.fileno()).st_size, file.tell(), 1)
                 if follow:
                     witness = witness[-_WITNESS_BYTES:] + block
-                    self._check_unchanged(file, witness)
+                    # A file that was moved away is read to its end first.
+                    if not _ends_with(file, witness) or (replaced and not block):
+                        raise SourceError(
+                            f"{self.name} was truncated or replaced while being followed"
+                        )
                 yield block
                 if not block:
                     time.sleep(_IDLE_SECONDS)
+                    replaced = self._is_replaced(file)
 
     def peek(self) -> Iterator[bytes]:
         """Read the start, leaving it to be read again."""
@@ -67,13 +73,16 @@ class FileFeed:
                 stream.seek(start + step * stride)
                 yield stream.read(_PROBE_BYTES)
 
-    def _check_unchanged(self, file: BufferedReader, last_read: bytes) -> None:
-        # A file that was rewritten can be as long as before, so its size does not tell.
-        with self.path.open("rb") as current:
-            current.seek(file.tell() - len(last_read))
-            same_file = os.path.sameopenfile(current.fileno(), file.fileno())
-            if not same_file or current.read(len(last_read)) != last_read:
-                raise SourceError(f"{self.name} was truncated or replaced while being followed")
+    def _is_replaced(self, file: BufferedReader) -> bool:
+        try:
+            return not os.path.samestat(self.path.stat(), os.fstat(file.fileno()))
+        except FileNotFoundError:
+            return True
+
+
+def _ends_with(file: BufferedReader, last_read: bytes) -> bool:
+    """A file that was rewritten can be as long as before, so its size does not tell."""
+    return os.pread(file.fileno(), len(last_read), file.tell() - len(last_read)) == last_read
 
 
 class PipeFeed:
