@@ -95,6 +95,8 @@ def _learn(
     log: Log, job: Job, dataset: Dataset, settings: Settings, stop: Event, showcase: Showcase
 ) -> Sequence[State]:
     replay = Replay(log, job.stream, dataset, job.sending, settings.shards)
+    for finding in replay.mend(only_if_met=True):
+        say(finding)
     with ExitStack() as stack:
         worker = stack.enter_context(closing(LocalWorker(log, job.stream, settings)))
         file = stack.enter_context(closing(PredictionFile(job.predictions, log, worker.states)))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from headrace.cli.console import print_json
+from headrace.cli.console import print_json, say
 from headrace.cli.options import (
     AsJson,
     LogOptions,
@@ -59,6 +59,8 @@ def replay(
             log, stream, dataset, sending, shards or (settings.shards if settings else 1)
         )
         describe_dataset(stream, dataset)
+        for finding in sender.mend():
+            say(finding)
         with closing(sender.steps()) as steps:
             finished = not any(stop.is_set() for _ in steps)
 

@@ -1,18 +1,41 @@
 """`headrace verify`."""
 
 from dataclasses import asdict
+from typing import Annotated
 
-from headrace.cli.console import print_json, printable
+from cyclopts import Parameter
+
+from headrace.cli.console import print_json, printable, say
 from headrace.cli.options import AsJson, LogOptions, Stream, Where
 from headrace.errors import ConfigError
+from headrace.stream.log.protocol import Log
 from headrace.stream.topics import shards_of
 
 
-def verify(stream: Stream, /, *, as_json: AsJson = False, where: Where = LogOptions()) -> int:
-    """Learn a stream's retained journal again, and compare with what was published."""
+def verify(
+    stream: Stream,
+    /,
+    *,
+    drop_damaged: Annotated[bool, Parameter(negative=())] = False,
+    as_json: AsJson = False,
+    where: Where = LogOptions(),
+) -> int:
+    """Learn a stream's retained journal again, and compare with what was published.
+
+    Parameters
+    ----------
+    drop_damaged
+        First give up the embedded log's damaged records, so that the stream can go on.
+    """
     from headrace.stream.store.verify import verify as verify_shard
 
     with where.open(create=False) as log:
+        if damage := _damage(log, stream, drop_damaged):
+            if as_json:
+                print_json({"stream": stream, "agrees": False, "shards": [], "damage": damage})
+            else:
+                print(*map(printable, damage), sep="\n")
+            return 1
         verdicts = [verify_shard(log, shard) for shard in shards_of(log, stream)]
         if not verdicts:
             raise ConfigError(f"no stream {stream!r} has run on {log}")
@@ -32,3 +55,23 @@ def verify(stream: Stream, /, *, as_json: AsJson = False, where: Where = LogOpti
         for topic in verdict.hash_only:
             print(f"  Records of {topic} have expired, and were checked by hash alone.")
     return 0 if agrees else 1
+
+
+def _damage(log: Log, stream: str, drop_damaged: bool) -> list[str]:
+    """Describe the damage that is left. A Kafka broker looks after its own disks."""
+    from headrace.stream.log.embedded import EmbeddedLog
+    from headrace.stream.store.damage import drop, find_gaps
+
+    if not isinstance(log, EmbeddedLog):
+        return []
+    if drop_damaged:
+        log.damage.reindex()
+        for gap in find_gaps(log, stream):
+            say(f"{gap}. {drop(log, stream, gap)}")
+    found = [f"{gap}. {gap.remedy()}." for gap in find_gaps(log, stream)]
+    if fault := log.damage.in_structure():
+        found.append(
+            f"The database in {log} is damaged: {fault}. Restore a backup, or rebuild its indexes "
+            f"with `headrace verify {stream} --drop-damaged`."
+        )
+    return found

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from hashlib import sha256
 from uuid import uuid4
 
@@ -11,10 +12,12 @@ from headrace.producers.bookmark import Bookmark, Reading, find_bookmark
 from headrace.producers.memory import StreamMemory
 from headrace.producers.outbox import Outbox
 from headrace.producers.pacing import Pacer, timetable
+from headrace.producers.refill import refill
 from headrace.producers.sending import SendOptions
-from headrace.producers.source import Dataset, Row, Source
+from headrace.producers.source import Dataset, Row, Source, bounded
 from headrace.stream import topics
-from headrace.stream.log.protocol import Log, Place, Positions, Writer
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
 from headrace.stream.store.checkpoints import Notes, note
 
 
@@ -56,6 +59,44 @@ class Replay:
             with closing(self._log.writer(f"headrace.{self._stream}.replay.{sender}")) as writer:
                 yield from self._send(source, sender, writer)
 
+    def mend(self, only_if_met: bool = False) -> list[str]:
+        """Put back the files' rows that the log has damaged, and say what was found.
+
+        It reads all of the topic. With `only_if_met`, only once a reader has stopped at damage.
+        """
+        log, topic = self._log, self._places[0].topic
+        if not isinstance(log, EmbeddedLog) or (only_if_met and not log.damage.was_met(topic)):
+            return []
+        if not any(map(log.damage.gaps, self._places)):
+            log.damage.forget(topic)
+            return []
+        log.damage.reindex()
+        notes = Notes(log, self._stream)
+        files = {
+            source.path.name: partial(self._resend, source, find_bookmark(notes, source))
+            for source in self._dataset.sources
+            if source.path
+        }
+        return [
+            f"{gap}, and has been filled in again."
+            if refill(log, gap, files)
+            else f"{gap}, and these files with these options do not give those records."
+            for place in self._places
+            for gap in log.damage.gaps(place)
+        ]
+
+    def _resend(self, source: Source, before: Bookmark, place: Place) -> Iterator[Message]:
+        reading, outbox = Reading(source, before), self._outbox(source, _sender(source))
+        for chunk in source.chunks():
+            old, _ = reading.split(chunk)
+            outbox.add(reading.rows - len(old) + 1, old)
+            yield from outbox.empty()[place]
+            if reading.rows == before.rows:
+                break
+        reading.finish()
+        outbox.release_labels(through=before.labelled)
+        yield from outbox.empty()[place]
+
     def _outbox(self, source: Source, sender: str) -> Outbox:
         name, delay = source.path.name if source.path else source.name, self._options.label_delay
         return Outbox(self._places, self._schema, name, sender, delay, self._withhold)
@@ -87,7 +128,7 @@ class Replay:
             for number, row in enumerate(old, reading.rows - len(old) + 1):
                 if number > before.labelled:
                     outbox.hold_label(number, row)
-            for rows in self._pacer.release(new):
+            for rows in (due for part in bounded(new) for due in self._pacer.release(part)):
                 outbox.add(reading.rows + 1, rows)
                 reading.add(rows)
                 self._commit(writer, outbox, reading)

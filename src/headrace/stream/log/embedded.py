@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import msgpack
-from zstandard import ZstdCompressor, ZstdError, decompress
-
-from headrace.errors import FencedError, LogError, OutOfRangeError
+from headrace.errors import FencedError, OutOfRangeError
+from headrace.stream.log import embedded_rows as rows
+from headrace.stream.log.embedded_damage import Damage, Gap
 from headrace.stream.log.embedded_group import LockGroup, lock_holder
+from headrace.stream.log.embedded_rows import AT
 from headrace.stream.log.protocol import (
     Batch,
     Fetched,
@@ -26,13 +26,10 @@ from headrace.stream.log.sqlite import Database
 FILE_NAME = "log.db"
 RECENT_BYTES = 256_000_000
 """How much, compressed, a partition of recent records keeps."""
-_RUN_LENGTH = 1_000
 _ROW_OVERHEAD = 100
-_MAX_POLL_BYTES = 4_000_000
 _POLL_SECONDS = 0.005
-_AT = "topic = ? AND number = ?"
-
-_decode_run = msgpack.Decoder(list[Message]).decode
+_FRAMED = (".journal", ".snapshots")
+"""Their readers check each record, and can do without some. They get a stand-in for damage."""
 
 
 class EmbeddedLog:
@@ -40,6 +37,7 @@ class EmbeddedLog:
         self._folder = folder
         self._recent_bytes = recent_bytes
         self._database = Database(folder / FILE_NAME)
+        self.damage = Damage(self._database, folder)
 
     def __str__(self) -> str:
         return str(self._folder)
@@ -66,10 +64,10 @@ class EmbeddedLog:
 
     def spans(self, places: Collection[Place], settled: bool = False) -> dict[Place, Span]:
         with self._database.reading() as db:
-            return {place: _span(db, place) for place in places}
+            return {place: rows.span(db, place) for place in places}
 
     def reader(self, positions: Positions) -> "_Reader":
-        return _Reader(self._database, dict(positions))
+        return _Reader(self._database, self.damage, dict(positions))
 
     def writer(self, name: str) -> "_Writer":
         claim = "INSERT INTO writers VALUES (?, 1) ON CONFLICT DO UPDATE SET epoch = epoch + 1"
@@ -79,7 +77,7 @@ class EmbeddedLog:
 
     def trim(self, place: Place, below: int) -> None:
         with self._database.writing() as db:
-            _trim(db, place, below)
+            rows.trim(db, place, below)
 
     def group(self, name: str, topics: Collection[str], address: str, session: float) -> LockGroup:
         places = [Place(topic, n) for topic in topics for n in range(self.partitions(topic))]
@@ -101,7 +99,8 @@ class EmbeddedLog:
 
 
 class _Reader:
-    def __init__(self, database: Database, positions: Positions) -> None:
+    def __init__(self, database: Database, damage: Damage, positions: Positions) -> None:
+        self._damage = damage
         self._database = database
         self._positions = positions
         self._turns = list(positions)
@@ -126,23 +125,32 @@ class _Reader:
         fetched: list[Fetched] = []
         with self._database.reading() as db:
             for place in self._turns:
-                position, span = self._positions[place], _span(db, place)
-                if not span.start <= position <= span.end:
-                    raise OutOfRangeError(f"{place} no longer has offset {position}")
-                runs = (
-                    f"SELECT first, after, data FROM runs WHERE {_AT} AND after > ? ORDER BY after"
-                )
-                size = 0
-                for first, after, data in db.execute(runs, [*place, position]):
-                    if not limit or size > _MAX_POLL_BYTES:
-                        break
-                    skip = max(0, position - first)
-                    run, size = _unpack(data, after - first), size + len(data)
-                    messages = run[skip : skip + limit]
-                    offsets = range(first + skip, first + skip + len(messages))
-                    fetched.append(Fetched(place, offsets, messages))
-                    limit -= len(messages)
+                if limit:
+                    fetched += (found := list(self._read(db, place, limit)))
+                    limit -= sum(len(each.messages) for each in found)
         return fetched
+
+    def _read(self, db: sqlite3.Connection, place: Place, limit: int) -> Iterator[Fetched]:
+        """All that comes before damage is given, and only the next poll raises."""
+        position, stored, size = self._positions[place], rows.partition(db, place), 0
+        if not stored.start <= position <= stored.end:
+            span = rows.span(db, place)
+            if not span.start <= position <= span.end:
+                raise OutOfRangeError(f"{place} no longer has offset {position}")
+        for run in rows.runs(db, place, position, stored):
+            if run.messages is not None:
+                skip = max(0, position - run.first)
+                messages, first = run.messages[skip : skip + limit], run.first + skip
+            elif place.topic.endswith(_FRAMED):
+                messages, first = [Message(b"(damaged on disk)")], run.after - 1
+            elif size:
+                return
+            else:
+                raise self._damage.error(Gap(place, run.first, run.after))
+            yield Fetched(place, range(first, first + len(messages)), messages)
+            limit, size = limit - len(messages), size + run.size
+            if not limit or size > rows.MAX_RUN_BYTES:
+                return
 
 
 class _Writer:
@@ -151,7 +159,7 @@ class _Writer:
         self._name = name
         self._epoch = epoch
         self._recent_bytes = recent_bytes
-        self._compress = ZstdCompressor(level=1, write_checksum=True).compress
+        self._compressor = rows.new_compressor()
 
     def commit(self, batch: Batch) -> Positions:
         with self._database.writing() as db:
@@ -164,44 +172,28 @@ class _Writer:
         """It holds nothing of its own."""
 
     def _append(self, db: sqlite3.Connection, place: Place, messages: Sequence[Message]) -> int:
-        end = _span(db, place).end
-        [(keep, written)] = db.execute(f"SELECT keep, written FROM partitions WHERE {_AT}", place)
-        by_key = keep == Keep.LATEST_BY_KEY
-        length = 1 if by_key else _RUN_LENGTH
-        for at in range(0, len(messages), length):
-            run = messages[at : at + length]
-            data, key = self._compress(msgpack.encode(run)), run[0].key if by_key else None
-            if by_key:
-                db.execute(f"DELETE FROM runs WHERE {_AT} AND key = ?", [*place, key])
-            written += len(data) + _ROW_OVERHEAD
+        end, stored = rows.span(db, place).end, rows.partition(db, place)
+        written, by_key = stored.written, stored.by_key
+        if by_key and written >= 0:
+            written = -rows.count(db, place)
+        for run, data in rows.pack(messages, self._compressor, 1 if by_key else rows.RUN_LENGTH):
+            key = run[0].key if by_key else None
+            written += _supersede(db, place, key) - 1 if by_key else len(data) + _ROW_OVERHEAD
             row = [*place, end, end + len(run), written, key, data]
             db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             end += len(run)
-        db.execute(
-            f"UPDATE partitions SET end = ?, written = ? WHERE {_AT}", [end, written, *place]
-        )
-        if keep == Keep.RECENT and written > self._recent_bytes:
-            oldest = f"SELECT first FROM runs WHERE {_AT} AND written > ? ORDER BY after LIMIT 1"
+        db.execute(f"UPDATE partitions SET end = ?, written = ? WHERE {AT}", [end, written, *place])
+        if stored.keep == Keep.RECENT and written > self._recent_bytes:
+            oldest = f"SELECT first FROM runs WHERE {AT} AND written > ? ORDER BY after LIMIT 1"
             [(first,)] = db.execute(oldest, [*place, written - self._recent_bytes])
-            _trim(db, place, first)
+            rows.trim(db, place, first)
         return end
 
 
-def _span(db: sqlite3.Connection, place: Place) -> Span:
-    row = db.execute(f"SELECT start, end FROM partitions WHERE {_AT}", place).fetchone()
-    if row is None:
-        raise LogError(f"there is no partition {place}")
-    return Span(*row)
-
-
-def _trim(db: sqlite3.Connection, place: Place, below: int) -> None:
-    db.execute(f"DELETE FROM runs WHERE {_AT} AND after <= ?", [*place, below])
-    db.execute(f"UPDATE partitions SET start = max(start, ?) WHERE {_AT}", [below, *place])
-
-
-def _unpack(data: bytes, count: int) -> list[Message]:
-    """Damage yields records that no reader accepts, so each deals with it in its own way."""
-    try:
-        return _decode_run(decompress(data))
-    except (ZstdError, ValueError, MemoryError):
-        return [Message(b"(damaged on disk)")] * count
+def _supersede(db: sqlite3.Connection, place: Place, key: bytes | None) -> int:
+    """Delete and count the rows under a key, sparing any that only damage has put there."""
+    found = [(row, row.unpack().messages) for row in rows.select(db, place, "AND key = ?", key)]
+    stale = [row for row, run in found if run is None or run[0].key == key]
+    for row in stale:
+        rows.delete(db, row)
+    return len(stale)
