@@ -1,5 +1,6 @@
 """River's adaptive random forest classifier, for events of any shape, scale and length."""
 
+from collections.abc import Set
 from math import fsum, nan
 from operator import mul
 from typing import Any, NamedTuple
@@ -73,6 +74,13 @@ class ForestClassifier:
         self.forest.learn(row, index, misses)
         self.encoder.credit(x, index)
 
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self.encoder.retire(names)
+        if self.encoder.is_mostly_free():
+            self.encoder.compact()
+            self.forest.replant()
+
     def forget_text(self, x: Features) -> None:
         self._last = None
         self.encoder.forget_text(x)
@@ -106,7 +114,7 @@ class ForestClassifier:
         self.forest.load(stored.forest, ClassTree.restore)
 
     def describe(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {"classes": list(self.classes), "inputs": self.encoder.width}
+        summary: dict[str, Any] = {"classes": list(self.classes), "inputs": self.encoder.used}
         if self.forest.members:
             root = self.forest.best_tree().as_nodes(self.parameters.lambda_value)
             outliner = Outliner(self.encoder, ClassTarget(self.classes), readings=True)

@@ -1,5 +1,6 @@
 """River's adaptive random forest regressor, for events of any shape, scale and length."""
 
+from collections.abc import Set
 from functools import partial
 from math import fsum, inf
 from typing import Any, NamedTuple
@@ -84,6 +85,14 @@ class ForestRegressor:
         errors = [abs(vote - reading) for vote in poll.votes]
         self.forest.learn(example, reading, [error / (error + usual) for error in errors])
         self.encoder.credit(x, target.scaler.scale(y) + ROUNDER - ROUNDER)
+
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self.encoder.retire(names)
+        if self.encoder.free:
+            places = self.encoder.compact()
+            for tree in self.forest.trees():
+                tree.renumber(places)
 
     def forget_text(self, x: Features) -> None:
         self._last = None

@@ -1,5 +1,6 @@
 """Guesses that ignore the features. A model is worth keeping only if it beats them."""
 
+from collections.abc import Set
 from typing import Any
 
 import msgspec
@@ -12,10 +13,15 @@ class NoParameters(Struct, frozen=True):
     """A baseline has nothing to set."""
 
 
-class LastClass:
-    """Repeats the latest class, which is hard to beat on a stream that changes slowly."""
-
+class _Baseline:
     Parameters = NoParameters
+
+    def retire(self, names: Set[str]) -> None:
+        """It holds nothing for a column."""
+
+
+class LastClass(_Baseline):
+    """Repeats the latest class, which is hard to beat on a stream that changes slowly."""
 
     def __init__(self, parameters: NoParameters, seed: int) -> None:
         self.last: str | None = None
@@ -36,10 +42,8 @@ class LastClass:
         return {"last": self.last}
 
 
-class LastNumber:
+class LastNumber(_Baseline):
     """Repeats the latest target."""
-
-    Parameters = NoParameters
 
     def __init__(self, parameters: NoParameters, seed: int) -> None:
         self.last: float | None = None
@@ -60,10 +64,8 @@ class LastNumber:
         return {"last": self.last}
 
 
-class Majority:
+class Majority(_Baseline):
     """Gives each class its share of all labels so far."""
-
-    Parameters = NoParameters
 
     def __init__(self, parameters: NoParameters, seed: int) -> None:
         self.counts: dict[str, int] = {}
@@ -85,10 +87,8 @@ class Majority:
         return {"counts": dict(self.counts)}
 
 
-class Mean:
+class Mean(_Baseline):
     """The plain mean of all targets so far."""
-
-    Parameters = NoParameters
 
     def __init__(self, parameters: NoParameters, seed: int) -> None:
         self.count = 0

@@ -1,13 +1,13 @@
 """How often each value of each category column went with each class, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from heapq import nlargest
 from math import log
 from typing import Self
 
 from msgspec import Struct
 
-from headrace.learners.terms import RARE
+from headrace.learners.terms import RARE, room
 
 MAX_COUNTS = 100_000
 """With more counts than this, the rarer half of the values is forgotten."""
@@ -33,10 +33,15 @@ class CategoryCounts(Struct, array_like=True):
     columns: dict[str, Column] = {}
     size: int = 0
 
+    def __post_init__(self) -> None:
+        """Measure again, as older states counted every entry as one."""
+        self.size = sum(room(n, v, label) for n, v, counts in self._entries() for label in counts)
+
     def add(self, name: str, value: str, label: str, count: int) -> None:
         column = self.columns.get(name) or self.columns.setdefault(name, Column())
         counts = column.values.setdefault(value, {})
-        self.size += label not in counts
+        if label not in counts:
+            self.size += room(name, value, label)
         counts[label] = counts.get(label, 0) + count
         column.totals[label] = column.totals.get(label, 0) + count
         if self.size > MAX_COUNTS:
@@ -52,7 +57,8 @@ class CategoryCounts(Struct, array_like=True):
             table[label] -= count
             if not table[label]:
                 del table[label]
-        self.size -= label not in counts
+        if label not in counts:
+            self.size -= room(name, value, label)
         if not counts:
             del column.values[value]
         if not column.values:
@@ -62,6 +68,11 @@ class CategoryCounts(Struct, array_like=True):
         counts = self.columns.get(name, Column()).values.get(value, {})
         if sum(counts.values()) <= RARE:
             self._drop(name, value, counts)
+
+    def retire(self, names: Set[str]) -> None:
+        for name in self.columns.keys() & names:
+            for value, counts in list(self.columns[name].values.items()):
+                self._drop(name, value, counts)
 
     def merge(self, other: Self) -> None:
         for name, value, counts in other._entries():

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from math import exp, fsum, log
 from typing import Any, Self
 
@@ -60,6 +60,10 @@ class CountedNB(ABC):
         for name, number in x.numbers.items():
             self.numbers.remove(name, number, y)
         self._remove(x, y)
+
+    def retire(self, names: Set[str]) -> None:
+        self.numbers.retire(names)
+        self.values.retire(names)
 
     def merge(self, other: Self) -> None:
         self.classes += other.classes

@@ -1,39 +1,50 @@
 """One number column as naive Bayes sees it: a Gaussian for each class."""
 
 from collections.abc import Collection
-from math import log, pi
+from math import isclose, log, pi
 from typing import Self
 
 from msgspec import Struct
 
-from headrace.learners.river_hooks import native_bytes, restore_gaussian
+from headrace.learners.river_hooks import Gaussian, native_bytes, restore_gaussian
 from headrace.learners.robust_gaussian import GaussianState, RobustGaussian, pool
+from headrace.learners.scaling import RESOLUTION
 
 _LOWEST = -1e250  # Log densities above this can be added up without overflow.
+_SELDOM = 0.05  # A column has hardly varied if less than this share of its values were changes.
+_FAR = 3.0  # In deviations.
 
 
 class ColumnState(Struct, array_like=True):
     classes: dict[str, GaussianState]
     overall: bytes
+    last: float | None = None
+    changes: int | None = None
+    """None in a state from before they were counted."""
 
 
 class GaussianColumn:
-    __slots__ = ("classes", "overall")
+    __slots__ = ("changes", "classes", "last", "overall")
 
     def __init__(self) -> None:
         self.classes: dict[str, RobustGaussian] = {}
         self.overall = pool(())
         """All classes together. It stands in for what a class lacks: values, or any spread."""
+        self.last: float | None = None
+        self.changes = 0
+        """How many values differed from the one before."""
 
     def log_likelihoods(self, value: float, labels: Collection[str]) -> list[float] | None:
         """Give each class's log density, or None if the column has never varied."""
         classes, overall = self.classes, self.overall
         variance = overall.variance
-        if not variance:
+        if not _varies(overall):
             return None
+        fits = [classes[label].fit if label in classes else overall for label in labels]
+        if self.changes < _SELDOM * overall.n_samples and any(_is_far(value, fit) for fit in fits):
+            return _log_shares(value, fits, overall)
         terms = []
-        for label in labels:
-            fit = classes[label].fit if label in classes else overall
+        for fit in fits:
             term = fit.log_pdf(value)
             if not term > _LOWEST and not fit.variance:
                 # The longer a class has kept to one value, the narrower it is taken to be.
@@ -43,6 +54,9 @@ class GaussianColumn:
         return terms
 
     def add(self, value: float, label: str) -> None:
+        if self.last is not None and not isclose(value, self.last, rel_tol=RESOLUTION):
+            self.changes += 1
+        self.last = value
         gaussian = self.classes.get(label) or self.classes.setdefault(label, RobustGaussian())
         if gaussian.add(value):
             self.overall.update(value)
@@ -68,11 +82,40 @@ class GaussianColumn:
 
     def dump(self) -> ColumnState:
         classes = {label: gaussian.dump() for label, gaussian in self.classes.items()}
-        return ColumnState(classes, native_bytes(self.overall))
+        return ColumnState(classes, native_bytes(self.overall), self.last, self.changes)
 
     @classmethod
     def restore(cls, state: ColumnState) -> Self:
         column = cls()
         column.classes = {label: RobustGaussian.restore(g) for label, g in state.classes.items()}
         column.overall = restore_gaussian(state.overall)
+        column.last = state.last
+        column.changes = round(column.overall.n_samples) if state.changes is None else state.changes
         return column
+
+
+def _varies(fit: Gaussian) -> bool:
+    return bool(fit.standard_deviation > RESOLUTION * abs(fit.mean))
+
+
+def _is_far(value: float, fit: Gaussian) -> bool:
+    return not _varies(fit) or abs(value - fit.mean) > _FAR * fit.standard_deviation
+
+
+def _log_shares(value: float, fits: list[Gaussian], overall: Gaussian) -> list[float]:
+    """Weigh a value by counts, where a few exceptions make variances too unsure for densities.
+
+    Each class is smoothed towards the whole column, by as many examples as hold one such value.
+    """
+    usual = max(_share(value, overall), 1 / (overall.n_samples + 1))
+    return [
+        log((fit.n_samples * _share(value, fit) + 1) / (fit.n_samples + 1 / usual)) for fit in fits
+    ]
+
+
+def _share(value: float, fit: Gaussian) -> float:
+    """Give Cantelli's bound on the share of values so far out. For two values, it is exact."""
+    if not _varies(fit):
+        return float(isclose(value, fit.mean, rel_tol=2 * RESOLUTION))
+    z = (value - fit.mean) / fit.standard_deviation
+    return float(1 / (1 + z * z))

@@ -1,5 +1,6 @@
 """River's Gaussian naive Bayes, in log space, with categories and without regard to units."""
 
+from collections.abc import Set
 from math import exp, fsum, log
 from typing import Annotated, Any, Self
 
@@ -8,7 +9,8 @@ from msgspec import Meta, Struct
 
 from headrace.learners.category_counts import CategoryCounts
 from headrace.learners.gaussian_column import ColumnState, GaussianColumn
-from headrace.learners.model import Features, Proba
+from headrace.learners.model import Features, Proba, without
+from headrace.learners.terms import room, short_values
 
 MAX_GAUSSIANS = 100_000
 """There is one for each pair of column and class. Further pairs are not learned."""
@@ -43,7 +45,7 @@ class GaussianNB:
             column = self.numbers.get(name)
             if column and (likelihoods := column.log_likelihoods(value, labels)):
                 terms.append(likelihoods)
-        for name, word in x.categories.items():
+        for name, word in short_values(x).items():
             category = self.categories.columns.get(name)
             if category and word in category.values:
                 terms.append(category.log_likelihoods(word, labels, self.alpha))
@@ -59,14 +61,14 @@ class GaussianNB:
             column = self.numbers.get(name)
             if (column and y in column.classes) or (column := self._column_with_room(name, y)):
                 column.add(value, y)
-        for name, word in x.categories.items():
+        for name, word in short_values(x).items():
             self.categories.add(name, word, y, 1)
 
     def unlearn(self, x: Features, y: str) -> None:
         if y not in self.counts:
             return
         self.counts[y] -= 1
-        for name, word in x.categories.items():
+        for name, word in short_values(x).items():
             self.categories.remove(name, word, y, 1)
         for name, value in x.numbers.items():
             if name in self.numbers and y in self.numbers[name].classes:
@@ -79,8 +81,13 @@ class GaussianNB:
         self._count_gaussians()
 
     def forget_text(self, x: Features) -> None:
-        for name, word in x.categories.items():
+        for name, word in short_values(x).items():
             self.categories.drop_if_rare(name, word)
+
+    def retire(self, names: Set[str]) -> None:
+        self.numbers = without(self.numbers, names)
+        self.categories.retire(names)
+        self._count_gaussians()
 
     def merge(self, other: Self) -> None:
         for label, count in other.counts.items():
@@ -89,6 +96,8 @@ class GaussianNB:
             for label, gaussian in theirs.classes.items():
                 if ours := self._column_with_room(name, label):
                     ours.merge(gaussian, label)
+            if name in self.numbers:
+                self.numbers[name].changes += theirs.changes
         self.categories.merge(other.categories)
 
     def _column_with_room(self, name: str, label: str) -> GaussianColumn | None:
@@ -96,13 +105,15 @@ class GaussianNB:
         column = self.numbers.get(name)
         if column and label in column.classes:
             return column
-        if self._gaussians >= MAX_GAUSSIANS:
+        if self._gaussians + room(name, label) > MAX_GAUSSIANS:
             return None
-        self._gaussians += 1
+        self._gaussians += room(name, label)
         return self.numbers.setdefault(name, GaussianColumn())
 
     def _count_gaussians(self) -> None:
-        self._gaussians = sum(len(column.classes) for column in self.numbers.values())
+        self._gaussians = sum(
+            room(name, label) for name, column in self.numbers.items() for label in column.classes
+        )
 
     def dump(self) -> _State:
         numbers = {name: column.dump() for name, column in self.numbers.items()}

@@ -1,5 +1,6 @@
 """A table of weights with a fixed size, shared by all the outputs of a linear model."""
 
+from collections.abc import Set
 from itertools import repeat
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.learners.hashed_text import HashedText
+from headrace.learners.terms import short
 
 _MAX_WORDS = 4_000
 
@@ -27,7 +29,7 @@ class HashedWeights:
     def note_words(self, texts: list[HashedText], outputs: int) -> None:
         """Remember these words. When there are too many, keep the half that weighs most."""
         for text in texts:
-            names = zip(repeat(text.column), text.words)
+            names = zip(repeat(short(text.column)), text.words)
             self._words.update(zip(names, text.word_hashes, strict=True))
         if len(self._words) > _MAX_WORDS:
             slots, strength = self._word_slots(), np.zeros(len(self._words), np.float32)
@@ -41,7 +43,11 @@ class HashedWeights:
         """Keep their weights. A common word is noted again with the next example that has it."""
         for text in texts:
             for word in text.words:
-                self._words.pop((text.column, word), None)
+                self._words.pop((short(text.column), word), None)
+
+    def retire(self, names: Set[str]) -> None:
+        columns = set(map(short, names))
+        self._words = {key: code for key, code in self._words.items() if key[0] not in columns}
 
     def word_weights(self, output: int) -> dict[str, float]:
         names = (f"{column}:{word}" for column, word in self._words)
@@ -61,7 +67,7 @@ class HashedWeights:
         used = np.frombuffer(state["gaps"], "<u4").cumsum()
         self.mean[used] = np.frombuffer(state["mean"], "<f4")
         self.evidence[used] = np.frombuffer(state["evidence"], "<f4")
-        self._words = {(column, word): code for column, word, code in state["words"]}
+        self._words = {(short(column), word): code for column, word, code in state["words"]}
 
     def _word_slots(self) -> NDArray[np.intp]:
         return np.fromiter(self._words.values(), np.intp) >> self._shift

@@ -4,7 +4,7 @@ The sums are fitted to a squared hinge. In one pass over text that ranks better 
 and an example that is already clear costs no update.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from heapq import nlargest
 from typing import Any
 
@@ -59,6 +59,10 @@ class LinearClassifier:
             self._model.outputs[output].correct(inputs, error)
         if inputs.texts and any(errors.values()):
             self._model.hashed.note_words(inputs.texts, len(self._classes))
+
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self._model.retire(names)
 
     def forget_text(self, x: Features) -> None:
         self._last = None

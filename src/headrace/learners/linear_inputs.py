@@ -1,5 +1,6 @@
 """An event as the vector that a linear model weighs."""
 
+from collections.abc import Set
 from typing import Any
 
 import msgspec
@@ -8,9 +9,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from headrace.learners.hashed_text import HashedText, name_hash
-from headrace.learners.model import Features
+from headrace.learners.model import Features, without
 from headrace.learners.scaling import Scaler
-from headrace.learners.terms import MASK, masked, renamed, short
+from headrace.learners.terms import MASK, masked, of_columns, renamed, short
 
 MAX_NAMED = 63
 _MAX_SCALED = 10_000
@@ -61,6 +62,16 @@ class Encoder:
             name = short(f"{column}={category}")
             if name in self.places and name not in self.scalers:
                 self._set_places(renamed(self.places, name, _mask(column, category)))
+
+    def retire(self, names: Set[str]) -> list[int]:
+        """Free these columns' places for hashed numbers. Tell which named inputs stay."""
+        self.scalers = without(self.scalers, names)
+        gone = {*names, *of_columns(without(self.places, self.scalers.keys()), names)}
+        staying = [0] + [at for at, name in enumerate(self.places, 1) if name not in gone]
+        self._set_places(without(self.places, gone))
+        for name in self.scalers:
+            self._place(name)
+        return staying
 
     def encode(self, x: Features) -> Inputs:
         scalers, places = self.scalers, self.places

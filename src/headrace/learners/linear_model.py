@@ -1,5 +1,6 @@
 """What the linear classifier and the linear regressor share."""
 
+from collections.abc import Set
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -47,6 +48,12 @@ class LinearModel:
         if has_grown or (x.numbers and self.examples <= _WARM_UP):
             return self.encoder.encode(x)
         return inputs
+
+    def retire(self, names: Set[str]) -> None:
+        staying = self.encoder.retire(names)
+        for output in self.outputs:
+            output.narrow(staying)
+        self.hashed.retire(names)
 
     def forget_text(self, x: Features) -> None:
         self.hashed.drop_words(self.encoder.encode(x).texts)

@@ -89,6 +89,12 @@ class Output:
         gain /= sqrt(variance)
         self._covariance -= gain[:, None] * gain
 
+    def narrow(self, staying: list[int]) -> None:
+        """Keep only these named inputs."""
+        kept = [at for at in staying if at < len(self._mean)]
+        self._mean, self._trend = self._mean[kept], self._trend[kept]
+        self._covariance = np.ascontiguousarray(self._covariance[np.ix_(kept, kept)])
+
     def dump(self) -> dict[str, Any]:
         upper_half = self._covariance[np.triu_indices(len(self._mean))]
         return {

@@ -1,5 +1,6 @@
 """Linear regression on z-scores, so that no unit, offset or single outlier matters."""
 
+from collections.abc import Set
 from math import sqrt
 from typing import Any
 
@@ -54,6 +55,10 @@ class LinearRegressor:
         self._model.hashed.note_words(inputs.texts, 1)
         if len(self._early) == self._model.examples - 1:
             self._refit_early(x, y, inputs)
+
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self._model.retire(names)
 
     def forget_text(self, x: Features) -> None:
         self._last = None

@@ -1,9 +1,11 @@
 """What every model is given, and what it must do."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, Protocol, Self, runtime_checkable
+from collections.abc import Sequence, Set
+from typing import Any, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from msgspec import Struct
+
+V = TypeVar("V")
 
 TargetTask = Literal["classification", "regression"]
 Task = Literal["classification", "regression", "unsupervised"]
@@ -27,6 +29,10 @@ class Features(Struct, frozen=True, array_like=True, gc=False):
     texts: dict[str, str] = {}
 
 
+def without(table: dict[str, V], names: Set[str]) -> dict[str, V]:
+    return {name: value for name, value in table.items() if name not in names}
+
+
 class Model(Protocol):
     """An online model. The same calls give the same bits in any process."""
 
@@ -35,6 +41,9 @@ class Model(Protocol):
 
     def learn(self, x: Features, y: Any) -> None:
         """Learn one example: `y` is a class name, a finite float or None, as the task has it."""
+
+    def retire(self, names: Set[str]) -> None:
+        """Give back what is held for these columns. Some may be unknown, or may return."""
 
     def dump(self) -> Any:
         """Return the whole state as data that MessagePack can hold."""

@@ -1,5 +1,6 @@
 """Multinomial naive Bayes over the words, categories and rounded numbers of an event."""
 
+from collections.abc import Set
 from math import log
 from typing import Annotated, Any, Self
 
@@ -9,7 +10,7 @@ from msgspec import Meta, Struct
 from headrace.learners.calibration import Calibrator
 from headrace.learners.explanation import Reasons, most_for, rival, weightiest
 from headrace.learners.model import Features, Proba
-from headrace.learners.terms import RARE, terms
+from headrace.learners.terms import RARE, of_columns, terms
 from headrace.learners.word_counts import WordCounts
 
 # Words are far from independent, so n of them are worth much less than n times one.
@@ -53,6 +54,10 @@ class MultinomialNB:
     def forget_text(self, x: Features) -> None:
         self._last, table = None, self.counts.feature_counts
         self.counts.drop([t for t in terms(x) if t in table and sum(table[t].values()) <= RARE])
+
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self.counts.drop(of_columns(self.counts.feature_counts, names))
 
     def merge(self, other: Self) -> None:
         self._last = None

@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Set
 from math import sqrt
 from typing import Self
 
 from headrace.learners.category_counts import CategoryCounts, Column
+from headrace.learners.terms import room
 
 
 def spelled(number: float) -> str:
@@ -88,11 +90,11 @@ class NumberTable(CategoryCounts):
             if longest <= 2:  # It is the columns or the classes that are too many.
                 super()._shrink_to(size)
                 return
-            for column in self.columns.values():
+            for name, column in self.columns.items():
                 if len(column.values) > max(2, longest * 3 // 4):
-                    self._pool_neighbours(column.values)
+                    self._pool_neighbours(name, column.values)
 
-    def _pool_neighbours(self, values: dict[str, dict[str, int]]) -> None:
+    def _pool_neighbours(self, name: str, values: dict[str, dict[str, int]]) -> None:
         """Pair the values off in order. In the rarer half of the pairs, the commoner takes all."""
         weights = {value: sum(counts.values()) for value, counts in values.items()}
         ordered = sorted(values, key=float)
@@ -102,7 +104,7 @@ class NumberTable(CategoryCounts):
             rarer, commoner = sorted(pair, key=weights.__getitem__)
             kept = values[commoner]
             for label, count in values.pop(rarer).items():
-                self.size -= label in kept
+                self.size -= room(name, label) * (label in kept)
                 kept[label] = kept.get(label, 0) + count
 
     def holder(self, name: str, value: str, label: str) -> str:
@@ -135,6 +137,10 @@ class NumberCounts:
     def remove(self, name: str, number: float, label: str) -> None:
         self.counts.remove(name, self.counts.holder(name, spelled(number), label), label, 1)
         self._ordered.pop(name, None)
+
+    def retire(self, names: Set[str]) -> None:
+        self.counts.retire(names)
+        self._ordered.clear()
 
     def merge(self, other: Self) -> None:
         self.counts.merge(other.counts)

@@ -107,6 +107,28 @@ class NumberTree(GrowingRegressor):
             leaf.slopes = np.concatenate([leaf.slopes, np.zeros(width - self.width)])
         self.width = width
 
+    def renumber(self, places: dict[int, int]) -> None:
+        """Keep only these inputs. A test of another gives way to its side for missing values."""
+
+        def heir(node: Any) -> Any:
+            while type(node) is Branch and node.feature not in places:
+                node = node.children[node.threshold < 0]
+            return node
+
+        self.root, self.width, self.growing = heir(self.root), max(len(places), 1), True
+        self.planted_width = min(self.planted_width, self.width)
+        terms = [0, *(1 + old for old in places)]
+        for node in self._nodes():
+            if type(node) is Branch:
+                children: Any = list(map(heir, node.children))  # A list, whatever River declares.
+                node.feature, node.children = places[node.feature], children
+            else:
+                node.slopes = np.pad(node.slopes[terms], (0, 1 + self.width - len(terms)))
+                if all(old in places for old in node.inputs):
+                    node.inputs = [places[old] for old in node.inputs]
+                else:
+                    node.deactivate()
+
     def limit(self, size: float) -> bool:
         leaves = self._leaves()
         lasting = len(leaves) * (_BYTES_PER_LEAF + 8 * self.width)

@@ -1,6 +1,7 @@
 """How many examples of each class had each term of a column, and so how many lacked it."""
 
 from collections import Counter
+from collections.abc import Set
 from math import fsum, log
 from typing import Self
 
@@ -42,6 +43,11 @@ class PresenceCounts:
         for term in terms:
             self.terms.drop_if_rare(name, term)
         self._spectra.pop(name, None)
+
+    def retire(self, names: Set[str]) -> None:
+        self.terms.retire(names)
+        self.examples.retire(names)
+        self._spectra.clear()
 
     def merge(self, other: Self) -> None:
         self.terms.merge(other.terms)

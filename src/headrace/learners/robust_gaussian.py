@@ -68,7 +68,8 @@ class RobustGaussian:
         centre, reach = self._tame_range()
         if value in self.extremes:
             self.extremes.remove(value)
-        elif self.strays.n_samples and abs(value - centre) > reach:
+        elif abs(value - centre) > reach:
+            # With no strays it was never added: it came before its column was admitted.
             self.strays = _without(self.strays, value)
         else:
             self.body = _without(self.body, value)

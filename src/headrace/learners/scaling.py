@@ -1,6 +1,6 @@
 """The level and spread of one quantity, whatever its units, its offset and its outliers."""
 
-from math import hypot, sqrt
+from math import hypot, isclose, sqrt
 
 from msgspec import Struct
 
@@ -8,6 +8,9 @@ MAX_Z = 6.0
 """Z-scores are clipped to this size."""
 REACH_IN_SPREADS = 20.0
 """A value within this many spreads of the median is plausible."""
+
+RESOLUTION = 1e-14
+"""Values that differ by less than this share of their size differ only by rounding."""
 
 _MEMORY = 2_000  # The moments weigh about this many recent values.
 _RECENT = 32  # Medians are taken over this many changes of value,
@@ -44,6 +47,8 @@ class Scaler(Struct, array_like=True, gc=False):
     """The last change at which the moments agreed with recent values."""
 
     def update(self, value: float) -> None:
+        if not self.deviation and self.recent and isclose(value, self.mean, rel_tol=RESOLUTION):
+            value = self.mean  # Rounding does not make a constant vary.
         if not self.recent or value != self.recent[-1]:
             self.recent.append(value)
             self.changes += 1

@@ -1,14 +1,17 @@
 """An event as the set of terms that naive Bayes counts."""
 
+import re
+from collections.abc import Iterable, Set
 from hashlib import blake2b
-from typing import TypeVar
 
-from headrace.learners.model import Features
+from headrace.learners.model import Features, V
 from headrace.learners.words import plain, words
 
-V = TypeVar("V")
-
 _MAX_TERM = 100
+_DIGEST = 16
+_MAX_VALUE = 200
+_BYTES_PER_UNIT = 100
+_SEPARATOR = re.compile("[:=~≈…]")
 MASK = "(forgotten "
 RARE = 2
 """A term learned at most this often may come from one example and its correction."""
@@ -34,12 +37,46 @@ def terms(x: Features) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def short(term: str) -> str:
+def of_columns(found: Iterable[str], names: Set[str]) -> list[str]:
+    """Pick the terms of these columns. A shortened one is known by the start of its name.
+
+    >>> of_columns(["a=1", "ab=1", "a:b", "b=a"], {"a"})
+    ['a=1', 'a:b']
+    """
+    starts = {name[: _MAX_TERM - _DIGEST - 1] for name in names} | {*names}
+    return [
+        term
+        for term in found
+        if any(term[: at.start()] in starts for at in _SEPARATOR.finditer(term))
+    ]
+
+
+def short(term: str, limit: int = _MAX_TERM) -> str:
     """Bound a term's length, keeping different terms different."""
-    if len(term) <= _MAX_TERM:
+    if len(term) <= limit:
         return term
-    digest = blake2b(term.encode(errors="replace"), digest_size=8).hexdigest()
-    return f"{term[: _MAX_TERM - len(digest) - 1]}…{digest}"
+    digest = blake2b(term.encode(errors="replace"), digest_size=_DIGEST // 2).hexdigest()
+    return f"{term[: limit - _DIGEST - 1]}…{digest}"
+
+
+def short_values(x: Features) -> dict[str, str]:
+    """Give an event's categories, with values no longer than those that a stream passes on."""
+    for value in x.categories.values():
+        if len(value) > _MAX_VALUE:
+            return {name: short(value, _MAX_VALUE) for name, value in x.categories.items()}
+    return x.categories
+
+
+def room(*names: str) -> int:
+    """Count an entry that is stored under long names as several, so that limits hold in bytes.
+
+    >>> room("colour", "red"), room("é" * 200, "red")
+    (1, 5)
+    """
+    units = 1
+    for name in names:
+        units += len(name.encode(errors="replace")) // _BYTES_PER_UNIT
+    return units
 
 
 def masked(value: str) -> str:

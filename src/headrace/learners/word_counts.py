@@ -6,6 +6,8 @@ from typing import Any
 
 from river import naive_bayes
 
+from headrace.learners.terms import room
+
 _TABULATED = 4_096
 
 
@@ -18,7 +20,7 @@ class WordCounts(naive_bayes.MultinomialNB):
         naive_bayes.MultinomialNB.__init__(self, alpha)
         self.max_counts = max_counts
         self.feature_counts = {}
-        self.size = 0  # Pairs of a term and a class.
+        self.size = 0  # The room of all pairs of a term and a class.
         self._weights = [log1p(count / alpha) for count in range(_TABULATED)]
 
     def add(self, terms: list[str], label: str) -> None:
@@ -30,12 +32,12 @@ class WordCounts(naive_bayes.MultinomialNB):
             counts = table.get(term)
             if counts is None:
                 table[term] = {label: 1}
-                self.size += 1
+                self.size += room(term, label)
             elif label in counts:
                 counts[label] += 1
             else:
                 counts[label] = 1
-                self.size += 1
+                self.size += room(term, label)
         self._keep_bounded()
 
     def remove(self, terms: list[str], label: str) -> None:
@@ -59,7 +61,8 @@ class WordCounts(naive_bayes.MultinomialNB):
         for term, theirs in terms.items():
             ours = self.feature_counts.setdefault(term, {})
             for label, count in theirs.items():
-                self.size += label not in ours
+                if label not in ours:
+                    self.size += room(term, label)
                 ours[label] = ours.get(label, 0) + count
                 self.class_totals[label] += count
         self._keep_bounded()
@@ -110,7 +113,7 @@ class WordCounts(naive_bayes.MultinomialNB):
         self.class_totals[label] -= count
         if not counts[label]:
             del counts[label]
-            self.size -= 1
+            self.size -= room(term, label)
         if not counts:
             del self.feature_counts[term]
 

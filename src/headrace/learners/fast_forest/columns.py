@@ -7,6 +7,7 @@ from zlib import crc32
 
 from headrace.learners.fast_forest.layout import CODE, NAMED_CODES, NUMBER, OUTCOME, UNSEEN
 from headrace.learners.model import Features
+from headrace.learners.terms import short_values
 
 MAX_COLUMNS = 10_000
 MAX_NAMED_VALUES = 4_096
@@ -14,7 +15,7 @@ MAX_NAMED_VALUES = 4_096
 
 
 class Columns:
-    """A column keeps its place for good, and a category value its code."""
+    """A column keeps its place, and a category value its code, until columns are retired."""
 
     def __init__(self, numbers: list[str], categories: dict[str, dict[str, int]]) -> None:
         self.numbers = numbers
@@ -54,12 +55,12 @@ class Columns:
             return b""
         # Decided once an event, so that it is the same whether or not new values get their codes.
         has_codes = self._named + len(x.categories) <= NAMED_CODES
-        codes = []
+        codes, values = [], short_values(x)
         for name, known in self.categories.items():
-            value = x.categories.get(name)
+            value = values.get(name)
             code = nan if value is None else known.get(value)
             if code is None and has_codes and len(known) < MAX_NAMED_VALUES:
-                code = UNSEEN if isnan(target) else self._name(known, x.categories[name])
+                code = UNSEEN if isnan(target) else self._name(known, values[name])
             codes.append(_shared_code(f"{name}={value}") if code is None else code)
         return self._pack(*numbers, *codes, target)
 

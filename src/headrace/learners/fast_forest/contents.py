@@ -59,10 +59,12 @@ def put(contents: Contents, forest: Forest) -> None:
     forest.values[contents.codes] = contents.values
     fits = contents.terms < len(forest.lines)
     forest.lines[contents.terms[fits], :, : contents.lines.shape[2]] = contents.lines[fits]
-    slots = _latest_slots(forest, len(contents.window))
-    dropped = len(contents.window) - len(slots)
-    forest.window[slots, : contents.window.shape[1]] = contents.window[dropped:]
-    forest.links[np.ix_(contents.trees["size"] > 0, slots)] = contents.links[:, dropped:]
+    slots = _latest_slots(forest, len(forest.window))
+    # A window that has grown must have no holes, so copies stand for the events that are gone.
+    events = np.arange(len(contents.window) - len(slots), len(contents.window))
+    forest.window[slots, : contents.window.shape[1]] = contents.window.take(events, 0, mode="wrap")
+    held = events >= 0
+    forest.links[np.ix_(contents.trees["size"] > 0, slots[held])] = contents.links[:, events[held]]
     start = 0
     for tree, size in enumerate(contents.trees["size"]):
         part = slice(start, start + size)

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from math import isnan
 from operator import index
 from typing import Any
 
 from river import base
 
-from headrace.learners.fast_forest.columns import MAX_COLUMNS
+from headrace.learners.admission import Admission, AdmissionState
 from headrace.learners.fast_forest.models import Classifier, Regressor
 from headrace.learners.fast_forest.parameters import Parameters
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Proba
@@ -44,27 +46,55 @@ class _Estimator(ABC):
         self._labels: dict[Hashable, str] = {}
 
     def learn_one(self, x: Row, y: Any) -> None:
-        self._model.learn(self._learnable(x), self._target(y))
+        event, target = self._learnable(x), self._target(y)
+        self._learn(*self._admission.learn(event), target)
+        self._name_admitted(x)
+
+    @cached_property
+    def _admission(self) -> Admission:
+        return Admission(AdmissionState())
+
+    def _learn(self, event: Features, retired: Sequence[str], target: Any) -> None:
+        if retired:
+            gone = frozenset(retired)
+            self._model.retire(gone)
+            self._names = {key: name for key, name in self._names.items() if name not in gone}
+        self._model.learn(event, target)
+
+    def _name_admitted(self, x: Row) -> None:
+        if not x.keys() <= self._names.keys():
+            admitted = self._admission.state.admitted
+            self._names |= {key: name for key, name in self._new_names(x) if name in admitted}
+
+    def _new_names(self, x: Row) -> list[tuple[Hashable, str]]:
+        # Keys of mixed types cannot be compared, and a dict's order must not matter.
+        return [(key, repr(key)) for key in sorted(x.keys() - self._names.keys(), key=repr)]
 
     def _batch(self, xs: Sequence[Row], ys: Sequence[Any]) -> list[Any]:
         events, targets = list(map(self._learnable, xs)), list(map(self._target, ys))
-        return list(self._model.predict_then_learn(events, targets))
+        if len(xs) != len(ys):
+            raise ValueError(f"there are {len(xs)} events but {len(ys)} labels")
+        guesses: list[Any] = []
+        for at, (admitted, retired) in enumerate(map(self._admission.learn, events)):
+            if retired or admitted is not events[at]:
+                run = slice(len(guesses), at)
+                guesses += self._model.predict_then_learn(events[run], targets[run])
+                guesses.append(self._model.predict(events[at]))
+                self._learn(admitted, retired, targets[at])
+            self._name_admitted(xs[at])
+        rest = slice(len(guesses), None)
+        return [*guesses, *self._model.predict_then_learn(events[rest], targets[rest])]
 
     @abstractmethod
     def _target(self, y: Any) -> Any:
         """Check a label, and give it as the model takes it."""
 
     def _learnable(self, x: Row) -> Features:
-        if not x.keys() <= self._names.keys():
-            # Keys of mixed types cannot be compared, and a dict's order must not matter.
-            for key in sorted(x.keys() - self._names.keys(), key=repr):
-                if len(self._names) < MAX_COLUMNS:
-                    self._names[key] = f"{len(self._names):05}"
-        return self._features(x)
+        return self._features(x, () if x.keys() <= self._names.keys() else self._new_names(x))
 
-    def _features(self, x: Row) -> Features:
+    def _features(self, x: Row, new: Sequence[tuple[Hashable, str]] = ()) -> Features:
         numbers, categories = {}, {}
-        for key, name in self._names.items():
+        for key, name in chain(self._names.items(), new):
             value = x.get(key)
             if isinstance(value, str):
                 categories[name] = value

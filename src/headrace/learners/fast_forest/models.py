@@ -1,7 +1,7 @@
 """The forest as a headrace model, for either task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cache
 from itertools import repeat, takewhile
 from math import nan
@@ -10,12 +10,12 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from headrace.learners.fast_forest import contents, room, storage, summary
+from headrace.learners.fast_forest import contents, retiring, room, storage, summary
 from headrace.learners.fast_forest.columns import Columns
 from headrace.learners.fast_forest.layout import Floats, Forest
 from headrace.learners.fast_forest.parameters import Parameters as ForestParameters
 from headrace.learners.model import Features, Proba
-from headrace.learners.terms import RARE, mask_key
+from headrace.learners.terms import RARE, mask_key, short_values
 
 G = TypeVar("G")
 
@@ -65,9 +65,17 @@ class _Model(ABC, Generic[G]):
                 self.learn(xs[start], ys[start])
         return guesses
 
+    def retire(self, names: Set[str]) -> None:
+        if names.isdisjoint([*self._columns.numbers, *self._columns.categories]):
+            return
+        columns, held = retiring.without(names, self._columns, contents.take(self._forest))
+        counts = len(columns.numbers), len(columns.categories), len(self._classes)
+        self._move(held, self._allocate(*counts))
+        self._columns = columns
+
     def forget_text(self, x: Features) -> None:
         categories = self._columns.categories
-        for name, value in x.categories.items():
+        for name, value in short_values(x).items():
             code = categories.get(name, {}).get(value)
             if code is not None and self._forest.values["count"][code] <= RARE:
                 categories[name] = mask_key(categories[name], value)

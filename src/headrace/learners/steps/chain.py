@@ -1,5 +1,6 @@
 """The steps of one stream, in their fixed order."""
 
+from collections.abc import Set
 from typing import Any, Protocol
 
 from headrace.errors import ConfigError
@@ -14,6 +15,8 @@ class Step(Protocol):
     def apply(self, x: Features) -> Features: ...
 
     def learn(self, x: Features, y: Label | None) -> None: ...
+
+    def retire(self, names: Set[str]) -> None: ...
 
     def dump(self) -> Any: ...
 
@@ -67,6 +70,10 @@ class Steps:
             passed_on = step.apply(x) if position < len(self._steps) else x
             step.learn(x, y)
             x = passed_on
+
+    def retire(self, names: Set[str]) -> None:
+        for step in self._steps.values():
+            step.retire(names)
 
     def dump(self) -> Any:
         return {name: step.dump() for name, step in self._steps.items()}

@@ -1,12 +1,13 @@
 """Pulling outliers in to a number of deviations from their column's centre."""
 
+from collections.abc import Set
 from math import inf
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from headrace.learners.model import Features, Label
+from headrace.learners.model import Features, Label, without
 from headrace.learners.scaling import Scaler
 
 MAX_COLUMNS = 10_000
@@ -67,6 +68,9 @@ class Clipping:
                 columns[name] = _Column()
             if column := columns.get(name):
                 column.observe(value, self._reach)
+
+    def retire(self, names: Set[str]) -> None:
+        self._columns = without(self._columns, names)
 
     def dump(self) -> Any:
         return msgspec.to_builtins(self._columns)

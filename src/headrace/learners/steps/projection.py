@@ -1,12 +1,13 @@
 """Replacing the number columns by their principal components."""
 
+from collections.abc import Set
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from headrace.learners.explanation import weightiest
-from headrace.learners.model import MAX_MAGNITUDE, Features, Label
+from headrace.learners.model import MAX_MAGNITUDE, Features, Label, without
 from headrace.learners.scaling import Scaler
 from headrace.learners.steps.subspace import Array, Subspace, pack, unpack
 
@@ -49,6 +50,15 @@ class Projection:
             self._block.append(self._z_scores(x))
         if len(self._block) >= min(2 + self._subspace.count // 8, _LARGEST_BLOCK):
             self._absorb_block()
+
+    def retire(self, names: Set[str]) -> None:
+        stays = np.array([name not in names for name in self._scalers], np.bool_)
+        if stays.all():
+            return
+        self._scalers = without(self._scalers, names)
+        self._block = [row[stays[: len(row)]] for row in self._block] if self._scalers else []
+        self._subspace.narrow(stays[: len(self._widths)])
+        self._widths = self._widths[stays[: len(self._widths)]]
 
     def dump(self) -> Any:
         return {

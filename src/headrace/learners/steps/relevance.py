@@ -10,7 +10,7 @@ from math import fsum, sqrt
 from msgspec import Struct, field
 
 from headrace.learners.scaling import Scaler
-from headrace.learners.terms import short
+from headrace.learners.terms import room, short
 
 MAX_GROUPS = 256
 """Further values of a category share one group."""
@@ -92,7 +92,8 @@ class Relevance(Struct, array_like=True):
         self.groups = {name: sums for name, sums in self.groups.items() if sums.weight > _FADED}
 
     def size(self) -> int:
-        return sum(len(sums.target) for sums in (self.rows, self.line, *self.groups.values()))
+        count = sum(len(sums.target) for sums in (self.rows, self.line, *self.groups.values()))
+        return count * max(map(room, self.rows.target), default=1)
 
     def _add(self, group: str, entry: str, amount: float) -> None:
         self.rows.add(1.0, entry, amount)

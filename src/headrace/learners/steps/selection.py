@@ -1,12 +1,13 @@
 """Keeping the columns that say most about the target."""
 
+from collections.abc import Set
 from math import sqrt
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from headrace.learners.model import Features, Label
+from headrace.learners.model import Features, Label, without
 from headrace.learners.scaling import Scaler
 from headrace.learners.steps.relevance import Relevance
 
@@ -58,6 +59,10 @@ class Selection:
         if state.wait <= 0:
             state.wait = min(int(state.weight) // 16, _LONGEST_WAIT)
             self._review()
+
+    def retire(self, names: Set[str]) -> None:
+        state = self._state
+        state.columns, state.kept = without(state.columns, names), without(state.kept, names)
 
     def dump(self) -> Any:
         return msgspec.to_builtins(self._state)

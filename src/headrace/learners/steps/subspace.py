@@ -3,6 +3,7 @@
 Products are spelled out, since BLAS rounds differently from one processor to the next.
 """
 
+from itertools import chain
 from math import sqrt
 from typing import Any
 
@@ -16,6 +17,7 @@ _MEMORY = 10_000
 _GOOD_ENOUGH = 0.995  # Axes stay put while they explain this share of what the best would.
 _TURNS = 3
 _NUDGE = 1e-6
+_SHORTEST = 1e-3  # Less than this is left of a direction that lay in retired columns.
 _ARRAYS = ("axes", "_basis", "_moments")
 
 
@@ -53,6 +55,16 @@ class Subspace:
             if self._axes_are_good():
                 break
             self.axes = self._turned(self.axes, _through(self.axes, self._basis, self._moments))
+
+    def narrow(self, stays: NDArray[np.bool_]) -> None:
+        """Keep only the marked columns, and the covariance among them."""
+        old, moments, width = self._basis[:, stays], self._moments, int(stays.sum())
+        self.axes = _independent(self.axes[:, stays], min(self._wanted, width))
+        self._basis = _independent(old, min(self._wanted + _SPARE, width))
+        within = dots(self._basis, old)
+        self._moments = dots(dots(within, moments), within)
+        untracked = max(self._total - float(moments.trace()), 0.0) * width / (len(stays) or 1)
+        self._total = float(self._moments.trace()) + untracked * (width > len(self._basis))
 
     def explained(self) -> list[float]:
         """Give each axis's share of all variance."""
@@ -113,6 +125,19 @@ def _orthonormal(vectors: Array) -> Array:
         rest = vectors[index + 1 :]
         rest -= (rest * vector).sum(axis=1)[:, None] * vector
     return vectors
+
+
+def _independent(vectors: Array, count: int) -> Array:
+    """Make so many orthonormal directions, from these while they last and then from columns."""
+    width = vectors.shape[1]
+    found = np.zeros((0, width))
+    for vector in chain(vectors, (np.eye(1, width, column)[0] for column in range(width))):
+        if len(found) == count:
+            break
+        rest = vector - (found * (found * vector).sum(axis=1)[:, None]).sum(axis=0)
+        if (length := sqrt((rest * rest).sum())) > _SHORTEST:
+            found = np.vstack([found, rest / length])
+    return found
 
 
 def _extended(vectors: Array, count: int, width: int) -> Array:

@@ -53,6 +53,11 @@ class _Bagging(Grove):
         self.trees = [HoeffdingTree(self.parameters, size, TreeState()) for _ in range(count)]
         self.errors = [0.0] * count
 
+    def _close_gaps(self) -> None:
+        places = self.encoder.compact()
+        for tree in self.trees:
+            tree.renumber(places)
+
     def _answer(self, x: Features) -> Guess:
         row = raw_row(self.encoder, x)
         guess: Guess = self.target.answer(tree.leaf(row) for tree in self.trees)

@@ -35,6 +35,10 @@ class Examples(Struct, array_like=True, gc=False):
         self.cells += np.array([weight, slot, amount, *row], "<f8").tobytes()
         self.fresh += 1
 
+    def keep_inputs(self, inputs: list[int]) -> None:
+        held = [HEAD + input for input in inputs if HEAD + input < self.columns]
+        self.replace(self.table()[:, [*range(HEAD), *held]])
+
     def table(self) -> Table:
         return np.frombuffer(self.cells, "<f8").astype(np.float64).reshape(-1, self.columns)
 

@@ -1,6 +1,7 @@
 """What `tree`, `bagging` and `mondrian` share: events in, one row for all the trees, and state."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Set
 from typing import Any, ClassVar
 
 import msgspec
@@ -42,6 +43,11 @@ class Grove(ABC):
         self._teach(x, self.target.lesson(y))
         self.encoder.credit(x, self.target.outcome(y))
 
+    def retire(self, names: Set[str]) -> None:
+        self.encoder.retire(names)
+        if self.encoder.free:
+            self._close_gaps()
+
     def forget_text(self, x: Features) -> None:
         self.encoder.forget_text(x)
 
@@ -55,10 +61,13 @@ class Grove(ABC):
         self._load_trees(stored.trees)
 
     def describe(self) -> dict[str, Any]:
-        return {"learned": self.learned, "inputs": self.encoder.width}
+        return {"learned": self.learned, "inputs": self.encoder.used}
 
     @abstractmethod
     def _replant(self) -> None: ...
+
+    @abstractmethod
+    def _close_gaps(self) -> None: ...
 
     @abstractmethod
     def _answer(self, x: Features) -> Guess: ...

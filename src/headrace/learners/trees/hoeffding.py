@@ -51,12 +51,29 @@ class HoeffdingTree:
         for depth, node in enumerate(path):
             node.add(lesson, weight)
             if (examples := node.examples) is not None:
+                if len(examples) > capacity and HEAD + len(row) > examples.columns:
+                    examples.replace(examples.table()[-capacity:])  # Before widening them all.
                 examples.add(weight, *lesson, row)
                 if len(examples) >= capacity or examples.fresh >= self._grace(examples):
                     self._regrow(node, examples, depth, capacity)
                     return
         if self.state.root.count >= self.state.next_review:
             self._review(len(row))
+
+    def renumber(self, places: dict[int, int]) -> None:
+        """Keep only these inputs. A test of another gives way to its side for missing values."""
+        for node, _ in self.state.root.walk():
+            while (split := node.split) and split.input not in places:
+                is_used = node.used_split(self.parameters.prune)
+                heir = split.child([]) if is_used else Node(weight=node.weight, sums=node.sums)
+                node.split, node.weight, node.sums = heir.split, heir.weight, heir.sums
+                if node.settled_at:
+                    node.examples, node.settled_at = heir.examples, heir.settled_at and node.count
+            if node.split:
+                node.split.input = places[node.split.input]
+            if node.examples is not None:
+                node.examples.keep_inputs(list(places))
+        self.state.next_review = 0
 
     def describe(self) -> dict[str, int]:
         depths = [depth for _, depth in self.state.root.walk(self.parameters.prune)]

@@ -40,6 +40,11 @@ class _Mondrian(Grove):
     def _replant(self) -> None:
         self.trees = []
 
+    def _close_gaps(self) -> None:
+        if self.encoder.is_mostly_free():
+            self.encoder.compact()
+            self._replant()
+
     def _teach(self, x: Features, lesson: Lesson) -> None:
         row, count = scaled_row(self.encoder, x), self.parameters.n_models
         size, step = self.parameters.memory_mb * 2**20 / count, self._step()
@@ -69,7 +74,8 @@ class MondrianClassifier(_Mondrian):
     def _answer(self, x: Features) -> Proba:
         row, slots = scaled_row(self.encoder, x), list(self.target.slots.values())
         votes = [tree.predict(row, slots) for tree in self.trees]
-        proba: Proba = self.target.proba(list(map(fsum, zip(*votes, strict=True))))
+        shares = list(map(fsum, zip(*votes, strict=True))) or [1.0] * len(slots)
+        proba: Proba = self.target.proba(shares)
         return proba
 
 

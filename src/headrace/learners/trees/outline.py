@@ -17,6 +17,7 @@ class Outliner:
     ) -> None:
         """`readings` says that thresholds are on the columns' gauges, not in their units."""
         self.target, self.readings, self.prune = target, readings, prune
+        self.retired = set(encoder.free)
         self.numbers = {c.index: (name, c.gauge) for name, c in encoder.numbers.items()}
         self.outcomes = {c.index: name for name, c in encoder.categories.items()}
         self.indicators = {
@@ -42,6 +43,8 @@ class Outliner:
         }
 
     def _test(self, split: Split) -> dict[str, Any]:
+        if split.input in self.retired:
+            return {"feature": "(retired)", "test": "a column that no longer comes"}
         if split.threshold == inf:
             name = self._column(split.input)
             return {"feature": name, "test": f"{name} is present", "missing": "right"}

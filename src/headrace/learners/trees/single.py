@@ -31,6 +31,9 @@ class _Tree(Grove):
     def _replant(self) -> None:
         self.tree = HoeffdingTree(self.parameters, self.parameters.memory_mb * 2**20, TreeState())
 
+    def _close_gaps(self) -> None:
+        self.tree.renumber(self.encoder.compact())
+
     def _answer(self, x: Features) -> Guess:
         guess: Guess = self.target.answer([self.tree.leaf(raw_row(self.encoder, x))])
         return guess

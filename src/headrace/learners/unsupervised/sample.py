@@ -1,7 +1,7 @@
 """A random sample of the stream that leans towards recent events, and models built on one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from itertools import islice
 from random import Random
 from typing import Annotated, Any, Generic, Protocol, TypeVar
@@ -9,12 +9,13 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from headrace.learners.model import Features
+from headrace.learners.model import Features, without
 from headrace.learners.terms import RARE, masked, short
 
 MAX_NUMBERS = 256
 MAX_CATEGORIES = 32
 
+_MAX_ROW_BYTES = 32_000
 _REFIT_AFTER = 10  # A fit lasts until one row in this many is new.
 
 Memory = Annotated[int, Meta(ge=100, le=10**12)]
@@ -74,7 +75,7 @@ class SampledModel(ABC, Generic[Fit]):
         if self.fit:
             self.arrive(row, self.fit)
         self.seen += 1
-        random = Random((self._seed << 64) + self.seen)
+        random = self._random()
         if len(self.rows) < self._size:
             self.rows.append(row)
         elif (place := int(random.random() * self.represented)) < self._size:
@@ -84,6 +85,13 @@ class SampledModel(ABC, Generic[Fit]):
         self._new_rows += 1
         if self.is_stale(self._new_rows):
             self.fit, self._new_rows = self.refit(random), 0
+
+    def retire(self, names: Set[str]) -> None:
+        self.rewrite(
+            lambda row: Features(without(row.numbers, names), without(row.categories, names))
+        )
+        if self.fit and not names.isdisjoint(self.fit.space.columns()):
+            self.fit, self._new_rows = self.refit(self._random()), 0
 
     def forget_text(self, x: Features) -> None:
         """Mask an example's category values, if they are rare in the sample."""
@@ -106,6 +114,9 @@ class SampledModel(ABC, Generic[Fit]):
         """Change every event that is held."""
         self.rows = list(map(change, self.rows))
 
+    def _random(self) -> Random:
+        return Random((self._seed << 64) + self.seen)
+
     def dump(self) -> Any:
         return msgspec.to_builtins(_State(self.rows, self.seen, self._new_rows, self.fit))
 
@@ -116,8 +127,13 @@ class SampledModel(ABC, Generic[Fit]):
 
 
 def trimmed(x: Features) -> Features:
-    categories = islice(x.categories.items(), MAX_CATEGORIES)
-    return Features(
-        dict(islice(x.numbers.items(), MAX_NUMBERS)),
-        {name: short(value) for name, value in categories},
-    )
+    """Keep an event's first columns: fewer if their names are long, as each row holds them."""
+    numbers, categories = MAX_NUMBERS, MAX_CATEGORIES
+    while True:
+        row = Features(
+            dict(islice(x.numbers.items(), numbers)),
+            {name: short(value) for name, value in islice(x.categories.items(), categories)},
+        )
+        if len(msgspec.msgpack.encode(row)) <= _MAX_ROW_BYTES:
+            return row
+        numbers, categories = numbers * 3 // 4, categories * 3 // 4

@@ -11,6 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from headrace.learners.model import Features
+from headrace.learners.scaling import RESOLUTION
 from headrace.learners.terms import short
 from headrace.learners.unsupervised.sample import MAX_CATEGORIES, MAX_NUMBERS
 
@@ -65,7 +66,8 @@ class Space(Struct, frozen=True, dict=True):
         raw = np.array([[row.numbers.get(name, nan) for name in self.numbers] for row in rows])
         points = np.minimum(np.maximum(raw - centres, -reaches), reaches) / units
         if len(constant):
-            points[:, constant] = np.sign(points[:, constant]) * _UNPRECEDENTED
+            gaps = _beyond_rounding(raw[:, constant], centres[constant])
+            points[:, constant] = np.sign(gaps) * _UNPRECEDENTED
         marks = [
             [category.coordinates(row.categories.get(name)) for row in rows]
             for name, category in self.categories.items()
@@ -105,13 +107,19 @@ def _moments(column: list[float]) -> tuple[float, float]:
     """Give the mean and deviation of the values that are not wild."""
     values = np.sort(column)
     median = float(values[len(values) // 2])
-    gaps = values - median
+    gaps = _beyond_rounding(values, median)
     sizes = np.sort(np.abs(gaps[gaps != 0]))  # A column that is mostly zero still has a spread.
     if not len(sizes):
         return median, 0.0
     usual = float(sizes[(len(sizes) - 1) * 4 // 5])
     tame = gaps[np.abs(gaps) <= _WILD * usual] / usual  # Tiny units would underflow if squared.
-    return median + usual * float(tame.mean()), usual * float(tame.std())
+    # A rare departure from a constant counts for no more than the first one did.
+    return median + usual * float(tame.mean()), usual * max(float(tame.std()), 1 / _UNPRECEDENTED)
+
+
+def _beyond_rounding(values: Array, centre: Array | float) -> Array:
+    gaps = values - centre
+    return np.where(np.abs(gaps) <= RESOLUTION * np.abs(centre), 0.0, gaps)
 
 
 def _category(column: list[str], stress_rare: bool) -> Category:

@@ -1,13 +1,14 @@
 """The models that share a stream: they vote on each event, are scored, and learn."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from headrace.learners import registry, variants
+from headrace.learners.admission import Admission, AdmissionState
 from headrace.learners.model import (
     Counting,
     Features,
@@ -62,11 +63,13 @@ class StoredPanel(Struct):
     members: dict[str, StoredMember]
     answer: dict[str, Any]
     steps: Any = None
+    admission: AdmissionState = field(default_factory=AdmissionState)
 
 
 class Panel:
     def __init__(self, task: Task, settings: Settings) -> None:
         self.task = task
+        self.admission = Admission(AdmissionState())
         self.steps = Steps(**settings.steps()) if settings.steps() else None
         self.members: dict[str, Member] = {}
         self.contenders: list[str] = []
@@ -87,6 +90,10 @@ class Panel:
             self._share_scores()
 
     def prepared(self, x: Features) -> Features:
+        """Give an event as the models would learn it."""
+        return self._after_steps(self.admission.apply(x))
+
+    def _after_steps(self, x: Features) -> Features:
         """Models reuse their prediction in learning only if they are given the very same event."""
         if not self.steps:
             return x
@@ -105,7 +112,7 @@ class Panel:
         return self.contenders[merits.index(max(merits))]
 
     def predict(self, x: Features, id: str | None = None) -> Prediction:
-        x = self.prepared(x)
+        x = self._after_steps(x)
         votes = {name: to_vote(member.model.predict(x)) for name, member in self.members.items()}
         leader = self.leader()
         return Prediction(id, votes[leader].value, leader, votes)
@@ -123,7 +130,16 @@ class Panel:
             self.answer.update(y, votes.get(prediction.model or "", ABSTENTION), last_label)
 
     def learn(self, x: Features, y: Label | None) -> None:
-        prepared = self.prepared(x)
+        self._learn(*self.admission.learn(x), y)
+
+    def _learn(self, x: Features, retired: Sequence[str], y: Label | None) -> None:
+        if names := frozenset(retired):
+            for member in self.members.values():
+                member.model.retire(names)
+            if self.steps:
+                self.steps.retire(names)
+                self._last_prepared = None
+        prepared = self._after_steps(x)
         for member in self.members.values():
             member.model.learn(prepared, y)
             if isinstance(member.scores, Findings):
@@ -136,12 +152,16 @@ class Panel:
         self, xs: list[Features], ys: list[Any], ids: list[str]
     ) -> list[Prediction]:
         """Predict, score and learn each example. Models are independent, so they go in turn."""
-        if self.steps:
-            xs, self._last_prepared = list(apply_then_learn(self.steps, xs, ys)), None
-        votes = {
-            name: list(map(to_vote, predict_then_learn(member.model, xs, ys)))
-            for name, member in self.members.items()
-        }
+        votes: dict[str, list[Vote]] = {name: [] for name in self.members}
+        start = 0
+        for at, (admitted, retired) in enumerate(map(self.admission.learn, xs)):
+            if retired or admitted is not xs[at]:  # It is not learned as it is answered.
+                self._vote_then_learn(xs[start:at], ys[start:at], votes)
+                for name, vote in self.predict(xs[at]).models.items():
+                    votes[name].append(vote)
+                self._learn(admitted, retired, ys[at])
+                start = at + 1
+        self._vote_then_learn(xs[start:], ys[start:], votes)
         last_labels = [vote.value for vote in votes["last-label"]]
         leaders = self._score_members(ys, votes, last_labels)
         answers = [votes[leader][at] for at, leader in enumerate(leaders)]
@@ -149,6 +169,14 @@ class Panel:
             self.answer.update_all(ys, answers, last_labels)
         polls = map(dict, map(zip, repeat(votes), zip(*votes.values(), strict=True)))
         return list(map(Prediction, ids, [vote.value for vote in answers], leaders, polls))
+
+    def _vote_then_learn(
+        self, xs: list[Features], ys: list[Any], votes: dict[str, list[Vote]]
+    ) -> None:
+        if self.steps:
+            xs, self._last_prepared = list(apply_then_learn(self.steps, xs, ys)), None
+        for name, member in self.members.items():
+            votes[name] += map(to_vote, predict_then_learn(member.model, xs, ys))
 
     def forget_text(self, x: Features) -> None:
         """Drop a raw example's words and category values from the models that cannot unlearn."""
@@ -169,11 +197,13 @@ class Panel:
             name: StoredMember(each.model.dump(), each.scores.dump(), each.parameters, each.seed)
             for name, each in self.members.items()
         }
-        return StoredPanel(self.task, members, self.answer.dump(), self.steps and self.steps.dump())
+        steps = self.steps and self.steps.dump()
+        return StoredPanel(self.task, members, self.answer.dump(), steps, self.admission.state)
 
     @classmethod
     def load(cls, stored: StoredPanel, settings: Settings) -> "Panel":
         panel = cls(stored.task, settings)
+        panel.admission = Admission(stored.admission)
         if panel.steps:
             panel.steps.load(stored.steps)
         panel.answer = panel._scores(stored.answer)

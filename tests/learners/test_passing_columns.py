@@ -1,0 +1,235 @@
+"""Columns that do not last leave no lasting cost, and those that do are learned."""
+
+import json
+from random import Random
+
+import msgspec
+import pytest
+
+from headrace.learners import registry
+from headrace.learners.fast_forest.estimators import FastForestRegressor
+from headrace.learners.model import Features
+from headrace.learners.steps import Steps
+from headrace.stream.core.panel import Panel, StoredPanel
+from headrace.stream.settings import Settings
+from tests.learners.streams import loss, restored, run, stored, stream, trained
+from tests.learners.test_conformance import assert_sound, every_learner
+
+TASKS = ["classification", "regression", "unsupervised"]
+FORESTS = ("arf", "bagging", "mondrian", "fast-forest")
+STEPS = [{"clip": 3.0}, {"select": 2}, {"pca": 2}]
+
+
+def small(name):
+    return {"n_models": 2} if name in FORESTS else {}
+
+
+def panel_of(task, names=(), **steps):
+    panel = Panel(task, Settings(target="y", **steps))
+    panel.seat({name: small(name) for name in names or registry.models_for(task)}, 0)
+    return panel
+
+
+def widened(example, count, prefix="passing"):
+    """Add columns of each kind, which tell the label so that models come to lean on them."""
+    x, y = example
+    level, names = x.numbers["signal"], [f"{prefix}.{i:04}" for i in range(count)]
+    numbers = x.numbers | {name: level * (1 + i) for i, name in enumerate(names)}
+    categories = x.categories | {f"{name}c": str(round(level)) for name in names[: count // 4]}
+    texts = x.texts | {f"{prefix}.text": f"word{round(level)}"}
+    return Features(*(dict(sorted(part.items())) for part in (numbers, categories, texts))), y
+
+
+def teach(panel, examples):
+    predictions = []
+    for x, y in examples:
+        predictions.append(panel.predict(x, ""))
+        panel.score(predictions[-1], y)
+        panel.learn(x, y)
+    return predictions
+
+
+def knowledge(panel):
+    models = {name: stored(member.model) for name, member in panel.members.items()}
+    return models, panel.steps and stored(panel.steps)
+
+
+@pytest.mark.parametrize(
+    ("task", "steps"), [(task, {}) for task in TASKS] + [("regression", steps) for steps in STEPS]
+)
+@pytest.mark.parametrize(("wide", "width"), [([40], 7_000), (range(60, 66), 100)])
+def test_wide_events_leave_no_trace_in_any_model(task, steps, wide, width):
+    examples = list(stream(task, 80))
+    panel, control = panel_of(task, **steps), panel_of(task, **steps)
+    for at, example in enumerate(examples):
+        panel.learn(*(widened(example, width) if at in wide else example))
+        control.learn(*example)
+    assert knowledge(panel) == knowledge(control)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_wide_first_event_takes_no_room(task):
+    first, *rest = stream(task, 20)
+    panel = panel_of(task)
+    teach(panel, [widened(first, 2_000), *rest])
+    for model in knowledge(panel)[0].values():
+        assert b"passing" not in model
+
+
+@pytest.mark.parametrize("lifetime", [1, 5])
+def test_ever_new_names_leave_room_for_a_rare_late_column(lifetime):
+    panel, random, sizes = panel_of("regression", ["tree"]), Random(0), []
+    for at in range(6_000):
+        flag = {"rare": 1.0} if at > 1_000 and at % 300 == 0 else {}
+        keyed = {f"by_id.{at // lifetime}.{i}": 1.0 for i in range(3)}
+        panel.learn(Features({"a": random.random()} | keyed | flag), 0.0)
+        if at % 500 == 499:
+            sizes.append(len(msgspec.msgpack.encode(panel.dump().admission)))
+    assert list(panel.members["tree"].model.encoder.numbers) == ["a", "rare"]
+    assert max(sizes) < 250_000
+
+
+def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
+    panel = panel_of("classification", ["multinomial-nb"])
+    for at in range(1, 6_000):
+        rare = at % 1_000 == 0
+        panel.learn(Features({}, {"flag": "on"} if rare else {"a": "b"}), "odd" if rare else "even")
+    assert panel.members["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
+
+
+def test_a_truly_wide_stream_is_learned_from_its_second_event():
+    panel = panel_of("classification", ["gaussian-nb"])
+    teach(panel, [widened(example, 2_000) for example in stream("classification", 2)])
+    assert len(panel.members["gaussian-nb"].model.numbers) == 2_002
+
+
+def test_a_sparse_stream_is_learned():
+    random, examples = Random(0), []
+    for _ in range(1_500):
+        odd = random.randrange(2)
+        x = Features({}, {f"w{2 * random.randrange(300) + odd}": "yes" for _ in range(5)})
+        examples.append((x, str(odd)))
+    predictions = teach(panel_of("classification", ["multinomial-nb"]), examples)
+    assert [p.value for p in predictions[-200:]] == [y for _, y in examples[-200:]]
+
+
+@pytest.mark.parametrize(
+    ("task", "steps"), [(task, {}) for task in TASKS] + [("regression", steps) for steps in STEPS]
+)
+def test_columns_that_stop_are_retired_whatever_the_batches_and_restarts(task, steps):
+    examples = list(stream(task, 400))
+    examples[:30] = [widened(example, 40) for example in examples[:30]]
+    examples[350] = widened(examples[350], 40, "other")
+    single, batched = panel_of(task, **steps), panel_of(task, **steps)
+    for start in range(0, len(examples), 110):
+        batch = examples[start : start + 110]
+        expected = teach(single, batch)
+        if task == "unsupervised":
+            assert teach(batched, batch) == expected
+        else:
+            xs, ys = map(list, zip(*batch, strict=True))
+            assert batched.predict_then_learn(xs, ys, [""] * len(xs)) == expected
+        data = msgspec.msgpack.encode(batched.dump())
+        assert data == msgspec.msgpack.encode(single.dump())
+        assert (b"passing" in data) == (start < 220)
+        settings = Settings(target="y", **steps)
+        batched = Panel.load(msgspec.msgpack.decode(data, type=StoredPanel), settings)
+
+
+@every_learner
+def test_a_model_gives_back_a_retired_columns_room_and_goes_on(name, task):
+    examples = list(stream(task, 500))
+    wide = [widened(example, 60) for example in examples[100:160]]
+    model = trained(name, task, examples[:100] + wide, **small(name))
+    control = trained(name, task, examples[:160], **small(name))
+    x = wide[0][0]
+    model.retire({n for n in (*x.numbers, *x.categories, *x.texts) if n.startswith("passing")})
+    assert b"passing" not in stored(model)
+    assert len(stored(model)) < 1.6 * len(stored(control))
+    if task != "unsupervised":
+        run(model, examples[160:400])
+        assert loss(model, examples[400:]) < (0.05 if task == "classification" else 1.5)
+
+
+def random_event(random):
+    numbers = {name: random.gauss(0, 1) for name in "abcd" if random.random() < 0.7}
+    categories = {name: random.choice("xyz") for name in "ef" if random.random() < 0.7}
+    signal = sum(numbers.values(), 0.0) + 2 * [*categories.values()].count("x")
+    return Features(numbers, categories, {"g": random.choice("uv")}), signal
+
+
+@every_learner
+def test_any_retirement_survives_a_restart_and_reading(name, task):
+    random, parameters = Random(1), small(name)
+    model = registry.create(name, task, parameters)
+    for turn in range(14):
+        names = frozenset("abcdefg" if turn % 7 == 0 else random.sample("abcdefg", 2))
+        twin = restored(name, task, stored(model), **parameters)
+        for each in (model, twin):
+            each.retire(names)
+        twin = restored(name, task, stored(twin), **parameters)
+        for _ in range(random.choice([1, 5, 120])):
+            x, y = random_event(random)
+            y = {"regression": y, "classification": str(y > 1), "unsupervised": None}[task]
+            if random.random() < 0.1:  # Only the twin is read.
+                other = random_event(random)[0]
+                json.dumps(twin.describe(), allow_nan=False)
+                twin.predict(other)
+                if hasattr(twin, "explain"):
+                    twin.explain(random.choice([x, other]), y, 3)
+            guess = model.predict(x)
+            assert twin.predict(x) == guess
+            if guess is not None:
+                assert_sound(guess, task)
+            twin.learn(x, y)
+            model.learn(x, y)
+        assert stored(twin) == stored(model)
+
+
+def test_any_retirement_from_the_steps_survives_a_restart_and_reading():
+    random, settings = Random(1), {"clip": 3.0, "select": 5, "pca": 2}
+    steps = Steps(**settings)
+    for turn in range(30):
+        steps.retire(frozenset("abcdefg" if turn % 7 == 0 else random.sample("abcdefg", 2)))
+        twin = Steps(**settings)
+        twin.load(msgspec.msgpack.decode(stored(steps)))
+        for _ in range(random.choice([1, 5, 40])):
+            x, y = random_event(random)
+            json.dumps(twin.describe(), allow_nan=False)
+            assert twin.apply(x) == steps.apply(x)
+            twin.learn(x, y)
+            steps.learn(x, y)
+        assert stored(twin) == stored(steps)
+
+
+@pytest.mark.parametrize("name", ["tree", "bagging", "fast-forest", "arf"])
+def test_retiring_changes_no_answer_for_events_without_those_columns(name):
+    random = Random(2)
+    model = trained(name, "regression", [random_event(random) for _ in range(900)], **small(name))
+    events = [random_event(random)[0] for _ in range(300)]
+    events = [x for x in events if "a" not in x.numbers and "e" not in x.categories]
+    before = [model.predict(x) for x in events]
+    model.retire({"a", "e"})
+    assert [model.predict(x) for x in events] == pytest.approx(before)
+
+
+def test_a_fast_forest_whose_window_grows_again_can_be_stored():
+    examples, parameters = list(stream("regression", 300)), {"memory_mb": 0.1, "n_models": 2}
+    wide = [widened(example, 100) for example in examples[:200]]
+    model = trained("fast-forest", "regression", wide, **parameters)
+    model.retire({name for name in wide[0][0].numbers if name.startswith("passing")})
+    twin = restored("fast-forest", "regression", stored(model), **parameters)
+    assert run(twin, examples[200:]) == run(model, examples[200:])
+    assert loss(model, stream("regression", 100, seed=1)) < 1.5
+
+
+def test_the_river_estimator_admits_and_retires_columns():
+    rows = [{"a": at % 7} | (dict.fromkeys(range(30), at) if at < 9 else {}) for at in range(400)]
+    rows[350] |= {f"list.{i}": 1.0 for i in range(9_990)}
+    ys = [float(row["a"]) for row in rows]
+    single, batched, guesses = FastForestRegressor(), FastForestRegressor(), []
+    for row, y in zip(rows, ys, strict=True):
+        guesses.append(single.predict_one(row))
+        single.learn_one(row, y)
+    assert batched.predict_then_learn(rows, ys) == guesses
+    assert single._model.describe()["inputs"] == len(single._names) == len(batched._names) == 1
