@@ -97,6 +97,17 @@ def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
     assert panel.members["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
 
 
+def test_one_huge_text_adds_few_words_but_lasting_long_texts_are_read_whole():
+    panel = panel_of("classification", ["multinomial-nb"])
+    teach(panel, stream("classification", 30))
+    counts = panel.members["multinomial-nb"].model.counts.feature_counts
+    known, huge = len(counts), Features(texts={"note": " ".join(map(str, range(100_000)))})
+    panel.learn(huge, "red")
+    assert len(counts) < known + 100
+    teach(panel, [(huge, "red")] * 4)
+    assert "note:2000" in counts
+
+
 def test_a_truly_wide_stream_is_learned_from_its_second_event():
     panel = panel_of("classification", ["gaussian-nb"])
     teach(panel, [widened(example, 2_000) for example in stream("classification", 2)])

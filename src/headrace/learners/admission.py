@@ -7,6 +7,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from headrace.learners.model import Features
+from headrace.learners.words import MAX_CHARACTERS
 
 MAX_ADMITTED = 10_000
 _FIRST_EVENT = 1_000  # The first event may bring this many columns at once,
@@ -22,6 +23,9 @@ _SHORTEST_ABSENCE, _LONGEST_ABSENCE = 256, 100_000
 _MAX_WAITING = 20_000
 _LONGEST_WAIT = 2_000  # A column that has not recurred in this many events is dropped,
 _ALWAYS_WAITING = 256  # unless the waiting are as few as this.
+_HUGE_TEXT = 4  # A text this many times longer than any before in its column is cut,
+_SHORT_TEXT = 250  # counting those as at least this long,
+_TEXTS_SETTLE = 20  # once the column is this many events old.
 
 
 class Sightings(Struct, array_like=True, gc=False):
@@ -30,6 +34,8 @@ class Sightings(Struct, array_like=True, gc=False):
     first: int
     last: int
     count: int = 1
+    longest: int = 0
+    """The length of its longest text."""
 
     def add(self, event: int) -> None:
         self.last = event
@@ -82,6 +88,9 @@ class Admission:
         if not (counted(x.numbers) and counted(x.categories) and counted(x.texts)):
             self._note(x)
             x = self.apply(x)
+        for name, text in x.texts.items():
+            if len(text) > state.admitted[name].longest:
+                x = self._note_length(x, name)
         return x, [] if state.events % _REVIEW_EVERY else self._review()
 
     def _note(self, x: Features) -> None:
@@ -96,6 +105,18 @@ class Admission:
                 new.append(name)
         if new:
             self._consider(new)
+
+    def _note_length(self, x: Features, name: str) -> Features:
+        """Cut a huge text among short ones: its words would outweigh its class's for long."""
+        seen, text = self.state.admitted[name], x.texts[name]
+        usual = max(seen.longest, _SHORT_TEXT)
+        is_huge = min(len(text), MAX_CHARACTERS) > _HUGE_TEXT * usual
+        if not is_huge or self.state.events - seen.first < _TEXTS_SETTLE:
+            seen.longest = len(text)
+            return x
+        seen.longest = 2 * usual  # If texts stay so long, they are soon read whole.
+        start = text[:usual].rpartition(" ")[0] or text[:usual]
+        return Features(x.numbers, x.categories, x.texts | {name: start})
 
     def _consider(self, names: list[str]) -> None:
         state, keys = self.state, list(map(_key, names))

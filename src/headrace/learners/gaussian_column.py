@@ -38,15 +38,19 @@ class GaussianColumn:
         """Give each class's log density, or None if the column has never varied."""
         classes, overall = self.classes, self.overall
         variance = overall.variance
-        if not _varies(overall):
+        if not variance:
             return None
-        fits = [classes[label].fit if label in classes else overall for label in labels]
-        if self.changes < _SELDOM * overall.n_samples and any(_is_far(value, fit) for fit in fits):
-            return _log_shares(value, fits, overall)
-        terms = []
-        for fit in fits:
+        if self.changes < _SELDOM * overall.n_samples:
+            if not _varies(overall):
+                return None
+            fits = [classes[label].fit if label in classes else overall for label in labels]
+            if any(_is_far(value, fit) for fit in fits):
+                return _log_shares(value, fits, overall)
+        terms, rounding = [], (RESOLUTION * value) ** 2
+        for label in labels:
+            fit = classes[label].fit if label in classes else overall
             term = fit.log_pdf(value)
-            if not term > _LOWEST and not fit.variance:
+            if fit.variance <= rounding and not _varies(fit):
                 # The longer a class has kept to one value, the narrower it is taken to be.
                 count, step = fit.n_samples, value - fit.mean
                 term = (log(count / (2 * pi)) - log(variance) - count * step * step / variance) / 2
@@ -54,7 +58,7 @@ class GaussianColumn:
         return terms
 
     def add(self, value: float, label: str) -> None:
-        if self.last is not None and not isclose(value, self.last, rel_tol=RESOLUTION):
+        if self.last is not None and abs(value - self.last) > RESOLUTION * abs(value):
             self.changes += 1
         self.last = value
         gaussian = self.classes.get(label) or self.classes.setdefault(label, RobustGaussian())
@@ -90,7 +94,8 @@ class GaussianColumn:
         column.classes = {label: RobustGaussian.restore(g) for label, g in state.classes.items()}
         column.overall = restore_gaussian(state.overall)
         column.last = state.last
-        column.changes = round(column.overall.n_samples) if state.changes is None else state.changes
+        assumed = round(column.overall.n_samples) if _varies(column.overall) else 0
+        column.changes = assumed if state.changes is None else state.changes
         return column
 
 

@@ -22,6 +22,7 @@ _RARE = 0.01  # as do those with less than this share of the rows.
 _WILD = 6.0  # Times the distance from the median that holds four values in five.
 _FARTHEST = 1e6  # Coordinates are cut off here.
 _UNPRECEDENTED = 6.0  # The coordinate of a departure from a constant.
+_CYCLES = {".hour": 24.0, ".weekday": 7.0, ".month": 12.0}  # The parts of a time column.
 
 
 class Category(Struct, frozen=True, array_like=True):
@@ -57,6 +58,8 @@ class Space(Struct, frozen=True, dict=True):
         }
         if not scaled:
             units = [max(units, default=0.0)] * len(units)
+        else:
+            units = list(map(_unit, numbers, units))
         return cls(numbers, [mean for mean, _ in moments], units, categories)
 
     def points(self, rows: Sequence[Features], farthest: float = _FARTHEST) -> Array:
@@ -101,6 +104,11 @@ def squared_distances(points: Array, others: Array) -> Array:
 def _commonest(rows: Iterable[Mapping[str, object]], limit: int) -> list[str]:
     counts = Counter(name for row in rows for name in row)
     return sorted(name for name, _ in counts.most_common(limit))
+
+
+def _unit(name: str, deviation: float) -> float:
+    """A part of a time that the sample hardly spans is sure to move on, which is no departure."""
+    return _CYCLES.get(name[name.rfind(".") :], deviation) if deviation < 1 else deviation
 
 
 def _moments(column: list[float]) -> tuple[float, float]:
