@@ -14,7 +14,8 @@ from headrace.stream.log import embedded_rows
 from headrace.stream.log.embedded import EmbeddedLog
 from headrace.stream.log.protocol import Keep, Message, Place
 from headrace.stream.settings import Settings
-from tests.support import append, learn_waiting, raw, rows, send, write_csv
+from headrace.stream.topics import Shard
+from tests.support import append, learn_waiting, raw, rows, send, serving, until, write_csv
 
 ROWS = [{"k": f"r{n}"} | row for n, row in enumerate(rows(90))]
 SETTINGS = Settings(target="y", models=("linear",))
@@ -172,6 +173,17 @@ def test_a_damaged_note_never_lets_a_file_be_sent_twice(state, data, how, index)
     assert "a note in" in state("verify", "s", status=1)
     state("verify", "s", "--drop-damaged")
     state("run", data, "--target", "y", *MODEL)
+
+
+def test_a_service_goes_on_with_its_other_streams(state, caplog):
+    with state.log() as log:
+        send(log, "s", ROWS)
+        state.harm("data", "s.events", 1)
+        with serving(log, {"s": SETTINGS, "t": SETTINGS}, "group") as worker:
+            until(lambda: "s.events/0 is damaged at offsets 30 to 59" in caplog.text)
+            send(log, "t", ROWS)
+            until(lambda: len(raw(log, "t.predictions")) == len(ROWS))
+            assert worker.runner(Shard("t")) and len(raw(log, "s.predictions")) == 30
 
 
 def test_a_damaged_key_costs_no_note(state):

@@ -67,8 +67,8 @@ class Replay:
         log, topic = self._log, self._places[0].topic
         if not isinstance(log, EmbeddedLog) or (only_if_met and not log.damage.was_met(topic)):
             return []
+        log.damage.forget(topic)
         if not any(map(log.damage.gaps, self._places)):
-            log.damage.forget(topic)
             return []
         log.damage.reindex()
         notes = Notes(log, self._stream)
