@@ -183,7 +183,7 @@ def test_naive_bayes_forgets_and_the_others_are_named(op, extra):
     assert outcome.status == "forgotten" and outcome.reason.startswith("linear cannot forget")
     assert naive_bayes(driver) == naive_bayes(spam_filter(50))
     assert b"my secret plan" not in driver.state.dump()
-    assert driver.send({"id": "a"} | extra, op).status == "rejected"
+    assert driver.send({"id": "a"} | extra, op).status == "duplicate"
     assert driver.report()["forgotten"] == 1
 
 
@@ -191,6 +191,6 @@ def test_a_repeat_counts_once_after_its_features_have_had_to_go():
     large = [{"key": n, "text": f"w{n} " + "x" * 800_000, "y": "ham"} for n in range(22)]
     driver = spam_filter(0, models=("multinomial-nb",), max_remembered=20).feed(large)
     assert driver.send(large[2]).status == "duplicate"
-    assert driver.label(2, "spam").status == driver.send({"id": 2}, "forget").status == "rejected"
+    assert driver.label(2, "spam").status == "rejected"
     assert driver.send(large[2] | {"y": "spam"}).status == "corrected"
     assert driver.send(large[1]).status == "learned"

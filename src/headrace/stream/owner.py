@@ -11,6 +11,7 @@ from headrace.errors import ConfigError, LogError
 from headrace.learners import registry
 from headrace.stream.core import changes
 from headrace.stream.core.records import Alert, Input, Outcome
+from headrace.stream.core.redaction import redact_rejections, redacted
 from headrace.stream.core.step import step_all
 from headrace.stream.fair_lock import FairLock
 from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
@@ -61,6 +62,8 @@ class Owner:
         newest = shelf.sound[max(shelf.sound)]
         self._snapshot_batch, self.state_bytes = newest.mark.batch, len(newest.state)
         changes.check_change(self.state, settings)
+        if replay.upgraded:
+            redact_rejections(self.state)
         if replay.upgraded or shelf.newest_is_damaged:
             self._snapshot()
         if not exact:
@@ -77,12 +80,13 @@ class Owner:
     ) -> list[Outcome]:
         """Learn a batch durably.
 
-        1. Step through the inputs, in memory.
+        1. Take out the ignored fields, and step through the inputs, in memory.
         2. Commit, as one transaction, the outputs and a journal entry with the inputs and the
            positions after them. Until then nothing has happened, and afterwards all of it has.
         3. Only then tell anybody.
         """
         started = time.monotonic()
+        inputs = redacted(self.state, inputs)
         outcomes = self._step_through(inputs)
         self._tail_seconds += time.monotonic() - started
 

@@ -10,7 +10,7 @@ from headrace.errors import ConfigError, EventError, LogError
 from headrace.producers.mail.assemble import mail_schema
 from headrace.producers.mail.identity import SPAM, TARGET
 from headrace.stream.core.answering import predict
-from headrace.stream.core.records import Input
+from headrace.stream.core.records import AGAIN, Input
 from headrace.stream.log.opening import open_log
 from headrace.stream.log.protocol import Log
 from headrace.stream.runner import Runner, prepare
@@ -65,7 +65,12 @@ def _change(log: Log, options: Options, id: str, fields: dict[str, str]) -> Repl
 def _input(options: Options, target: str, id: str, fields: dict[str, str]) -> Input:
     if options.forget:
         return Input("forget", json.encode({"id": id}), "filter")
-    return Input("event", json.encode(fields | {target: options.learn}), "filter", id=id)
+    return Input(
+        "event",
+        json.encode(fields | {target: options.learn, AGAIN: bool(options.learn)}),
+        "filter",
+        id=id,
+    )
 
 
 def _settings(log: Log, options: Options) -> Settings:

@@ -2,11 +2,15 @@
 
 import fcntl
 from http import HTTPStatus
+from typing import Any
 
 from headrace.cli.filter.answer import WORDS_SHOWN, Reply
 from headrace.cli.filter.arguments import Options
 from headrace.client import Client, ServiceError
 from headrace.errors import LogError
+
+_ON_PURPOSE: dict[str, Any] = {"headrace.again": True}
+"""`records.AGAIN`, spelled out to spare the import. Whoever gives `--learn` means it."""
 
 
 def ask_service(url: str, options: Options, id: str, fields: dict[str, str]) -> Reply:
@@ -16,7 +20,7 @@ def ask_service(url: str, options: Options, id: str, fields: dict[str, str]) -> 
             if options.forget:
                 return client.forget(options.stream, id)
             if options.learn:
-                return client.learn(options.stream, fields, options.learn, id)
+                return client.learn(options.stream, fields | _ON_PURPOSE, options.learn, id)
             kept_as = id if options.keep else None
             return client.predict(options.stream, fields, kept_as, WORDS_SHOWN * options.why)
         except ServiceError as error:

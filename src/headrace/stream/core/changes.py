@@ -8,6 +8,7 @@ from headrace.learners import variants
 from headrace.learners.model import Task
 from headrace.stream.core.lineup import lineup
 from headrace.stream.core.panel import Panel
+from headrace.stream.core.pieces import column_of
 from headrace.stream.core.score_watch import ScoreWatch
 from headrace.stream.core.state import State
 from headrace.stream.core.target import Target, folded
@@ -62,7 +63,10 @@ def configure(state: State, settings: Settings) -> None:
     if not state.counts.learned:
         state.panel, state.target = None, Target()
     state.settings = settings
+    used = state.columns.in_use()
     state.columns.configure(settings)
+    if dropped := used.keys() & state.columns.ignored:
+        _drop_from_pending(state, dropped)
     if len(tasks := settings.possible_tasks()) == 1:
         state.target.settle(tasks[0])
         set_task(state, tasks[0])
@@ -92,6 +96,18 @@ def seat_models(state: State) -> None:
     """Run the models that were asked for, or else those that suit the columns."""
     if panel := state.panel:
         panel.seat(lineup(state, panel, state.settings), state.settings.seed)
+
+
+def _drop_from_pending(state: State, columns: set[str]) -> None:
+    """Until a first label comes, a column can be ignored that waiting events already have."""
+    pending, kinds = state.join.pending, state.columns.seen
+    state.doubts = {}
+    for id, encoded in pending.dump():
+        event = pending.decode(encoded)
+        for part in (event.features.numbers, event.features.categories, event.features.texts):
+            for name in [name for name in part if column_of(name, kinds) in columns]:
+                del part[name]
+        pending.put(id, event, state.settings.max_pending)
 
 
 def _seat_judge(state: State) -> None:

@@ -1,6 +1,6 @@
 """Taking a label back: for another one, or for none."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,20 +9,48 @@ from headrace.learners.model import Features
 from headrace.stream.core import unlearning
 from headrace.stream.core.join import Learned
 from headrace.stream.core.panel import Panel
-from headrace.stream.core.records import Outcome, Status
+from headrace.stream.core.records import Outcome
+from headrace.stream.core.rejection_watch import brief
 from headrace.stream.core.state import State
+from headrace.stream.core.values import digest
 
-_TOO_OLD = "the features of {!r} are no longer held, so it cannot be {}"
+_REPLACED_LABELS = 16
+_FORGOTTEN = "of a record that has since been forgotten"
+
+
+class Claim(NamedTuple):
+    """A label for a known id, and how it came."""
+
+    label: Any
+    deliberate: bool
+    """It came by id, or its event says that it is sent again on purpose."""
+    features: Features | None = None
+    from_mailbox: bool = False
+
+
+def is_redelivery(state: State, earlier: Learned, claim: Claim) -> bool:
+    """An event that brings a label which its id has had is a repeat, however late it comes."""
+    peek = state.target.peek
+    if (y := peek(claim.label)) == peek(earlier.label):
+        return True
+    if claim.from_mailbox and earlier.mailbox is not None:
+        return bool(y == peek(earlier.mailbox))  # Otherwise the mail has been moved.
+    return not claim.deliberate and y in map(peek, earlier.replaced)
+
+
+def features_to_correct(state: State, id: str, earlier: Learned, claim: Claim) -> Features:
+    if x := earlier.features or state.examples.find(id) or claim.features:
+        return x
+    raise EventError(
+        f"the features of {id!r} are no longer held, so it cannot be corrected by id; "
+        "send it whole with its label"
+    )
 
 
 def relabel(
-    state: State, panel: Panel, id: str, earlier: Learned, label: Any, resent: Features | None
-) -> Status:
-    if state.target.peek(earlier.label) == state.target.peek(label):
-        state.counts.duplicates += 1
-        return "duplicate"
-    if (x := earlier.features or resent) is None:
-        raise EventError(_TOO_OLD.format(id, "corrected by id; send it whole with its label"))
+    state: State, panel: Panel, id: str, earlier: Learned, x: Features, claim: Claim
+) -> None:
+    label = claim.label
     wrong, right = state.target.read(earlier.label), state.read_label(label)
     if state.judge and earlier.ruling:
         state.judge.unlearn(earlier.ruling, wrong)
@@ -31,31 +59,60 @@ def relabel(
     state.examples.relabel(id, right)
     unlearning.replace_label(state, panel, x, wrong, right, earlier.models)
     if not state.target.settled:
-        state.target.withdraw(x, earlier.label)
-        state.target.observe(x, label)
+        state.target.withdraw(id, x, earlier.label)
+        state.target.observe(x, label, id)
+    replaced = tuple(dict.fromkeys([*earlier.replaced, earlier.label]))
     example = replace(earlier, features=x, label=label, models=list(panel.members))
+    # The first label stays, as it is the event's own.
+    example.replaced = replaced[:1] + replaced[1:][1 - _REPLACED_LABELS :]
+    example.mailbox = label if claim.from_mailbox else earlier.mailbox
     state.join.remember(id, example, state.settings.max_remembered)
-    return "corrected"
 
 
 def forget(state: State, id: str) -> Outcome:
     """Drop what is held under an id, and take its example from the models that can give it up."""
-    earlier, reason = state.join.recall(id), None
-    state.examples.discard(id)  # The sample can outlast the memory of ids.
-    if id not in state.join:
-        raise EventError(f"there is nothing to forget under the id {id!r}")
-    if earlier and state.panel:
-        if earlier.features is None:
-            raise EventError(_TOO_OLD.format(id, "forgotten"))
-        y = state.target.read(earlier.label)
-        if unable := unlearning.unlearn(state.panel, earlier.features, y, earlier.models):
-            able = "naive Bayes with no steps in front" if state.panel.steps else "naive Bayes"
-            reason = f"{', '.join(unable)} cannot forget an example; only {able} can"
-        if state.judge and earlier.ruling:
-            state.judge.unlearn(earlier.ruling, y)
-        if not state.target.settled:
-            state.target.withdraw(earlier.features, earlier.label)
-    state.join.discard(id)
+    join, earlier = state.join, state.join.recall(id)
+    # The samples can outlast the features that are remembered, and even the id.
+    x = (earlier and earlier.features) or state.examples.find(id)
+    was_learned = bool(earlier or x or id in state.target.ids)
+    if not (was_learned or id in join or digest(id) in state.history.rejected_ids):
+        if join.tombstone(id) is None:
+            raise EventError(f"there is nothing to forget under the id {id!r}")
+        state.counts.duplicates += 1
+        return Outcome("duplicate", [])
+
+    note = _take_back(state, earlier, x) if was_learned else None
+    if not state.target.settled:
+        state.target.withdraw(id, x, earlier.label if earlier else 0)
+    if x:
+        state.watches.scores.shift.movers.discard(x)
+    state.examples.discard(id)
     state.doubts.pop(id, None)
+    _drop_rejections(state, id)
+    unique = join.has_unique(id) or (was_learned and not earlier)
+    join.forget(id, unique, state.settings.max_remembered)
     state.counts.forgotten += 1
-    return Outcome("forgotten", [], reason=reason)
+    return Outcome("forgotten", [], reason=note)
+
+
+def _take_back(state: State, earlier: Learned | None, x: Features | None) -> str | None:
+    """Unlearn an example, and say what could not be done."""
+    y: Any = state.target.peek(earlier.label) if earlier else None
+    if state.judge and earlier and earlier.ruling:
+        state.judge.unlearn(earlier.ruling, y)
+    if not (earlier and x and state.panel):
+        return "it was learned too long ago for any model to take it back"
+    if unable := unlearning.unlearn(state.panel, x, y, earlier.models):
+        able = "naive Bayes with no steps in front" if state.panel.steps else "naive Bayes"
+        return f"{', '.join(unable)} cannot forget an example; only {able} can"
+    return None
+
+
+def _drop_rejections(state: State, id: str) -> None:
+    history, key, reasons = state.history, digest(id), set()
+    while key in history.rejected_ids:
+        at = history.rejected_ids.index(key) - len(history.rejected_ids)
+        reasons.add(brief(history.rejected.pop(at)["reason"]))
+        del history.rejected_ids[at]
+    if reasons:
+        state.reword_rejections(lambda reason: _FORGOTTEN if reason in reasons else reason)

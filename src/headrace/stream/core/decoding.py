@@ -20,23 +20,34 @@ def decode_fields(value: bytes) -> dict[str, Any]:
     >>> decode_fields(b'{"user": {"age": 31, "tags": ["new"]}, "score": NaN}')
     {'user.age': 31, 'user.tags.0': 'new', 'score': None}
     """
+    fields = decode_object(value)
+    if may_be_nested(value):
+        flat: dict[str, Any] = {}
+        _flatten(fields, flat, prefix="", depth=1)
+        fields = flat
+        if sum(map(len, flat)) > MAX_EVENT_BYTES:
+            raise EventError(f"the fields' paths are over {MAX_EVENT_BYTES:,} characters in all")
+    if len(fields) > MAX_COLUMNS:
+        raise EventError(f"the record has more than {MAX_COLUMNS:,} fields")
+    return fields
+
+
+def decode_object(value: bytes) -> dict[str, Any]:
     if len(value) > MAX_EVENT_BYTES:
         raise EventError(f"the record is larger than {MAX_EVENT_BYTES:,} bytes")
     try:
-        fields: dict[str, Any] = _decode_json(nan_to_null(value))
+        fields = _decode_json(nan_to_null(value))
     except RecursionError:
         raise EventError(_TOO_DEEP) from None
     except ValueError as error:
         raise EventError(f"the record is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise EventError("the record is not a JSON object")
-    if value.rfind(b"{") > 0 or value.find(b"[") >= 0:
-        flat: dict[str, Any] = {}
-        _flatten(fields, flat, prefix="", depth=1)
-        fields = flat
-    if len(fields) > MAX_COLUMNS:
-        raise EventError(f"the record has more than {MAX_COLUMNS:,} fields")
     return fields
+
+
+def may_be_nested(value: bytes) -> bool:
+    return value.rfind(b"{") > 0 or value.find(b"[") >= 0
 
 
 def nan_to_null(value: bytes) -> bytes:
@@ -58,5 +69,7 @@ def _flatten(nested: Any, flat: dict[str, Any], prefix: str, depth: int) -> None
             _flatten(value, flat, f"{path}.", depth + 1)
         elif path in flat:
             raise EventError(f"two fields have the path {path!r}")
+        elif len(flat) > MAX_COLUMNS:
+            return
         else:
             flat[path] = value

@@ -4,17 +4,20 @@ from typing import Any
 
 from msgspec import json
 
+from headrace.errors import EventError
 from headrace.learners.model import Features
-from headrace.stream.core import changes, labels, publishing
+from headrace.stream.core import changes, ids, labels, publishing
 from headrace.stream.core.answering import answer
 from headrace.stream.core.by_id import on_label
+from headrace.stream.core.columns import MAX_IDLE, REVIEW_EVERY
+from headrace.stream.core.corrections import Claim
 from headrace.stream.core.decoding import decode_fields
 from headrace.stream.core.join import Pending
-from headrace.stream.core.records import Alert, BrokenRow, Input, Outcome, Output
+from headrace.stream.core.records import AGAIN, Alert, BrokenRow, Input, Outcome, Output
+from headrace.stream.core.redaction import redact_rejections
 from headrace.stream.core.rejecting import decode, or_rejected, reject
 from headrace.stream.core.state import State
-from headrace.stream.core.values import to_id
-from headrace.stream.schema import MAX_COLUMNS, Schema
+from headrace.stream.schema import MAX_COLUMNS, Schema, is_mail
 
 
 def on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -30,11 +33,23 @@ def on_event(state: State, input: Input, value: bytes) -> Outcome:
 def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
     target = state.settings.target
     label = labels.checked(state, fields.pop(target, None)) if target else None
-    id, unique = own_id(state, input, fields)
-    id = id or numbered_ids(state.shard, state.counts.events, 1)[0]
+    id, unique = ids.own_id(state, input, fields)
     x, guesses = state.columns.encode(fields)
-    if unique and state.join.has_unique(id):
-        return _on_repeat(state, id, x, label, input.origin)
+    from_mailbox = unique and input.replayed and is_mail(state.columns.kinds)
+    claim = Claim(label, fields.get(AGAIN) is True, x, from_mailbox)
+    # A caller that is told the id of what it has taught may want to take it back.
+    remembered = unique or (ids.is_answered(input) and (label is not None or target is None))
+    if id is None:
+        [number] = ids.numbered(state, state.counts.events, 1)
+        if label is None and state.join.has_unique(number):
+            ids.reserve(state)  # An earlier release took that id without reserving.
+        id, unique = ids.numbered(state, state.counts.events, 1, remembered)[0], remembered
+    elif unique and _is_repeat(state, id, claim):
+        return _on_repeat(state, id, x, claim, input.origin)
+    elif id.startswith(ids.RESERVED) and not state.join.tombstone(id):
+        raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
+    else:
+        ids.claim(state, id)
 
     outputs: list[Output] = []
     if guesses:
@@ -48,55 +63,67 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
     prediction = answer(state, x, id)
     outputs += publishing.predictions(state, [prediction])
 
-    key = input.ref or id
+    _review_columns(state, x)
+
+    key = ids.RESERVED + input.ref if input.ref else id
     event = Pending(x, prediction, state.target.task, unique)
     waits = label is None and target is not None
     if waits:
         labels.wait(state, key, event, outputs)
     else:
-        labels.learn(state, event, label, outputs, remember_as=id if unique else None)
+        labels.learn(state, event, label, outputs, id if remembered else None, from_mailbox)
     if (unique or waits) and (early := state.join.early.get(key)):
         state.join.early.discard(key)
         overdue = json.encode({"id": key, "label": early.label})
         joined = or_rejected(on_label, state, Input("label", overdue, early.origin), overdue)
-        return Outcome(joined.status, outputs + joined.outputs, prediction, joined.reason)
+        outputs += joined.outputs
+        if joined.status != "rejected":  # Then it is the label that is rejected, not the event.
+            return Outcome(joined.status, outputs, prediction)
     return Outcome("pending" if waits else "learned", outputs, prediction)
 
 
-def _on_repeat(state: State, id: str, x: Features, label: Any, origin: str) -> Outcome:
+def _is_repeat(state: State, id: str, claim: Claim) -> bool:
+    join = state.join
+    if join.has_unique(id) or (id.startswith(ids.RESERVED) and id in join and id not in join.early):
+        return True
+    return bool(join.tombstone(id)) and not claim.deliberate
+
+
+def _on_repeat(state: State, id: str, x: Features, claim: Claim, origin: str) -> Outcome:
     """An event whose id is known is not predicted again, but its label may be news."""
-    if label is not None:
-        return labels.join(state, id, label, origin, remember=True, resent=x)
+    if claim.label is not None:
+        return labels.join(state, id, claim, origin, remember=True)
     state.counts.duplicates += 1
     waiting = state.join.pending.get(id)
     return Outcome("duplicate", [], waiting.prediction if waiting else answer(state, x, id))
 
 
+def _review_columns(state: State, x: Features) -> None:
+    state.columns.note([x])
+    if state.counts.predicted % REVIEW_EVERY == 0 and (retired := state.columns.review()):
+        state.examples.drop(
+            lambda x: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
+        )
+
+
 def on_broken(state: State, input: Input, value: bytes) -> Outcome:
-    _count_event(state, input)
     row = decode(value, BrokenRow)
-    return reject(state, row.input, input.origin, row.reason)
+    if row.is_event:
+        _count_event(state, input)
+    return reject(state, input, row.input, row.reason)
 
 
 def _count_event(state: State, input: Input) -> None:
     state.counts.events += 1
     if input.schema:
         schema = decode(input.schema, Schema)
+        ignored = state.columns.ignored
         state.columns.offer(schema.columns)
+        if state.columns.ignored - ignored:
+            redact_rejections(state)
+        if schema.id:
+            ids.reserve(state)
         if schema.task and not state.target.task and schema.target == state.settings.target:
             state.target.settle(schema.task)
             changes.set_task(state, schema.task)
         changes.seat_models(state)
-
-
-def own_id(state: State, input: Input, fields: dict[str, Any]) -> tuple[str | None, bool]:
-    """Give an event's id, if it has one, and whether the user has promised that it is unique."""
-    promised = input.id or (fields.get(state.settings.id) if state.settings.id else None)
-    if promised is not None and (id := to_id(promised)):
-        return id, True
-    return None if input.replayed else to_id(fields.get("id")), False
-
-
-def numbered_ids(shard: int, first: int, count: int) -> list[str]:
-    prefix = f"{shard}:" if shard else ""
-    return [f"{prefix}{number}" for number in range(first, first + count)]

@@ -1,6 +1,6 @@
 """A bounded sample of what a stream has learned, on which its models can be examined."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct, msgpack
@@ -9,6 +9,8 @@ from headrace.learners.model import Features
 
 MAX_EXAMPLES = 1_000
 MAX_BYTES = 2_000_000
+_LARGEST = MAX_BYTES // 4
+"""A larger example would thin the sample for good."""
 _LOWEST_RATE = 1 / 32
 _SCRAMBLE = 0x9E3779B97F4A7C15
 """Times the square of a count, this makes a draw that falls in step with no cycle in the data."""
@@ -46,6 +48,19 @@ class Examples(Struct):
             if entry.id == id:
                 entry.label = label
 
+    def find(self, id: str) -> Features | None:
+        held = [entry.features for entry in self.entries if entry.id == id]
+        return msgpack.decode(held[-1], type=Features) if held else None
+
+    def rename(self, id: str, new_id: str) -> None:
+        for entry in self.entries:
+            if entry.id == id:
+                entry.id = new_id
+
+    def drop(self, is_stale: Callable[[Features], bool]) -> None:
+        pairs = zip(self.entries, self.decoded(), strict=True)
+        self._keep([entry for entry, (x, _) in pairs if not is_stale(x)])
+
     def discard(self, id: str) -> None:
         self._keep([entry for entry in self.entries if entry.id != id])
 
@@ -54,6 +69,8 @@ class Examples(Struct):
         return [(msgpack.decode(each.features, type=Features), each.label) for each in self.entries]
 
     def _add(self, entry: _Entry) -> None:
+        if len(entry.features) > _LARGEST:
+            return
         self.entries.append(entry)
         self.size += len(entry.features)
         while len(self.entries) > MAX_EXAMPLES or self.size > MAX_BYTES:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from headrace.learners.model import Features, Task
 from headrace.stream.core.records import Prediction
+from headrace.stream.core.values import digest
 from headrace.stream.core.verdicts import Ruling
 
 BYTES_PER_ENTRY = 1_000
@@ -33,7 +34,7 @@ class Early(Struct, array_like=True):
     origin: str
 
 
-class Learned(Struct, array_like=True):
+class Learned(Struct, array_like=True, omit_defaults=True):
     """An example that may yet be repeated or corrected."""
 
     features: Features | None
@@ -41,6 +42,10 @@ class Learned(Struct, array_like=True):
     models: list[str]
     unique: bool
     ruling: Ruling | None
+    replaced: tuple[Any, ...] = ()
+    """The labels that it had before, by which a redelivery is told from a correction."""
+    mailbox: Any = None
+    """The label of the mailbox in which a replay last found it."""
 
 
 class Memory(Generic[T]):
@@ -62,20 +67,21 @@ class Memory(Generic[T]):
         return None if encoded is None else self.decode(encoded)
 
     def discard(self, id: str) -> None:
-        self._bytes -= len(self._entries.pop(id, b""))
+        if (encoded := self._entries.pop(id, None)) is not None:
+            self._bytes -= _size(id, encoded)
 
     def put(self, id: str, entry: T, limit: int) -> list[tuple[str, bytes]]:
         """Add or replace an entry, and return those that had to go."""
         self.discard(id)
         encoded = self._entries[id] = msgpack.encode(entry)
-        self._bytes += len(encoded)
+        self._bytes += _size(id, encoded)
         return self.trim(limit)
 
     def trim(self, limit: int) -> list[tuple[str, bytes]]:
         gone = []
         while len(self._entries) > limit or self._bytes > max(MIN_BYTES, limit * BYTES_PER_ENTRY):
             gone.append(self._entries.popitem(last=False))
-            self._bytes -= len(gone[-1][1])
+            self._bytes -= _size(*gone[-1])
         return gone
 
     def dump(self) -> list[tuple[str, bytes]]:
@@ -83,7 +89,11 @@ class Memory(Generic[T]):
 
     def load(self, entries: list[tuple[str, bytes]]) -> None:
         self._entries = OrderedDict(entries)
-        self._bytes = sum(map(len, self._entries.values()))
+        self._bytes = sum(_size(*entry) for entry in entries)
+
+
+def _size(id: str, encoded: bytes) -> int:
+    return len(id.encode()) + len(encoded)
 
 
 class Join:
@@ -93,12 +103,16 @@ class Join:
         self.learned = Memory(Learned)
         self.faded = Memory(Learned)
         """Examples whose features had to go. Their ids and labels still tell a repeat."""
+        self.forgotten = Memory(bool)
+        """Whether each forgotten id was unique, under its digest, as an id may be private too."""
 
     def __contains__(self, id: str) -> bool:
         return id in self.learned or id in self.pending or id in self.early or id in self.faded
 
     def remember(self, id: str, example: Learned, limit: int) -> None:
         self.faded.discard(id)
+        if self.forgotten:
+            self.forgotten.discard(digest(id))
         gone = self.learned.put(id, example, limit)
         if room := limit - len(self.learned):
             for old, encoded in gone:
@@ -108,12 +122,20 @@ class Join:
     def recall(self, id: str) -> Learned | None:
         return self.learned.get(id) or self.faded.get(id)
 
+    def forget(self, id: str, unique: bool, limit: int) -> None:
+        self.discard(id)
+        self.forgotten.put(digest(id), unique, limit)
+
+    def tombstone(self, id: str) -> bool | None:
+        """Say whether a forgotten id was unique. Any other id gives None."""
+        return self.forgotten.get(digest(id)) if self.forgotten else None
+
     def has_unique(self, id: str) -> bool:
-        entry = self.pending.get(id) or self.recall(id)
-        return entry is not None and entry.unique
+        waiting, learned = self.pending.get(id), self.recall(id)
+        return bool((waiting and waiting.unique) or (learned and learned.unique))
 
     def discard(self, id: str) -> None:
-        for memory in vars(self).values():
+        for memory in (self.pending, self.early, self.learned, self.faded):
             memory.discard(id)
 
     def dump(self) -> dict[str, list[tuple[str, bytes]]]:
@@ -121,4 +143,4 @@ class Join:
 
     def load(self, state: dict[str, list[tuple[str, bytes]]]) -> None:
         for name, memory in vars(self).items():
-            memory.load(state[name])
+            memory.load(state.get(name, []))

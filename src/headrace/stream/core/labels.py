@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from headrace.learners.model import Features
+from msgspec.structs import replace
+
 from headrace.stream.core import changes, corrections, doubts, publishing
 from headrace.stream.core.join import Early, Learned, Pending
 from headrace.stream.core.panel import Panel
@@ -24,19 +25,25 @@ def checked(state: State, raw: Any) -> Any:
     return str(raw) if isinstance(raw, int) and raw.bit_length() > 63 else raw
 
 
-def join(
-    state: State, id: str, label: Any, origin: str, remember: bool, resent: Features | None = None
-) -> Outcome:
+def join(state: State, id: str, claim: corrections.Claim, origin: str, remember: bool) -> Outcome:
     """Learn the event that waits for this label, or correct one, or wait for it."""
     outputs: Outputs = []
+    label = claim.label
     if event := state.join.pending.get(id):
         state.join.pending.discard(id)
         state.doubts.pop(id, None)
-        learn(state, event, label, outputs, remember_as=id if remember else None)
+        learn(state, event, label, outputs, id if remember else None, claim.from_mailbox)
         return Outcome("learned", outputs, event.prediction)
-    if earlier := state.join.recall(id):
-        panel = panel_for(state, label, outputs)
-        return Outcome(corrections.relabel(state, panel, id, earlier, label, resent), outputs)
+    earlier = state.join.recall(id)
+    if earlier and not corrections.is_redelivery(state, earlier, claim):
+        x = corrections.features_to_correct(state, id, earlier, claim)
+        corrections.relabel(state, panel_for(state, label, outputs), id, earlier, x, claim)
+        return Outcome("corrected", outputs)
+    if earlier and claim.from_mailbox and earlier.mailbox != label:
+        state.join.remember(id, replace(earlier, mailbox=label), state.settings.max_remembered)
+    if earlier or state.join.tombstone(id):
+        state.counts.duplicates += 1
+        return Outcome("duplicate", [])
     if id in state.join.early:
         state.counts.duplicates += 1
     if gone := len(state.join.early.put(id, Early(label, origin), state.settings.max_pending)):
@@ -45,7 +52,12 @@ def join(
 
 
 def learn(
-    state: State, event: Pending, label: Any, outputs: Outputs, remember_as: str | None
+    state: State,
+    event: Pending,
+    label: Any,
+    outputs: Outputs,
+    remember_as: str | None,
+    from_mailbox: bool = False,
 ) -> None:
     panel = panel_for(state, label, outputs)
     y = state.read_label(label)
@@ -64,11 +76,12 @@ def learn(
     for alert in alerts:
         outputs.append(publishing.alert(state, alert))
     if not state.target.settled:
-        state.target.observe(event.features, label)
+        state.target.observe(event.features, label, remember_as)
     if state.columns.guessed and state.counts.learned >= WARM_UP:
-        state.columns.guessed = []
+        state.columns.guessed = {}
     if remember_as is not None:
         example = Learned(event.features, label, list(panel.members), event.unique, ruling)
+        example.mailbox = label if from_mailbox else None
         state.join.remember(remember_as, example, state.settings.max_remembered)
     if not publishing.until_milestone(state.counts.learned, state.settings.metrics_every):
         outputs += publishing.metrics(state, panel)

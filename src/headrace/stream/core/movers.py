@@ -34,12 +34,13 @@ class Movers(Struct):
                 self.owed -= 1
                 self.sample.append(b"")
                 continue
-            if x.texts or len(x.numbers) + len(x.categories) > _MAX_COLUMNS:
-                lengths = {f"{name} (length)": len(text) for name, text in _first(x.texts).items()}
-                x = Features(_first(x.numbers) | lengths, _first(x.categories), {})
-            encoded = _encode(x)
+            encoded = _encoded(x)
             self.sample.append(encoded)
             self.owed = len(encoded) // _BYTES_PER_EVENT
+
+    def discard(self, x: Features) -> None:
+        if (encoded := _encoded(x)) in self.sample:
+            self.sample[self.sample.index(encoded)] = b""
 
     def keep(self, events: int) -> None:
         del self.sample[:-events]
@@ -59,6 +60,13 @@ class Movers(Struct):
                 if gap * gap > strictness * (1 / len(old) + 1 / len(new)):
                     moved[name] = gap
         return dict(sorted(moved.items(), key=lambda pair: -pair[1])[:_NAMED])
+
+
+def _encoded(x: Features) -> bytes:
+    if x.texts or len(x.numbers) + len(x.categories) > _MAX_COLUMNS:
+        lengths = {f"{name} (length)": len(text) for name, text in _first(x.texts).items()}
+        x = Features(_first(x.numbers) | lengths, _first(x.categories), {})
+    return _encode(x)
 
 
 def _first(columns: dict[str, T]) -> dict[str, T]:

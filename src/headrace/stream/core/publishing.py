@@ -11,6 +11,7 @@ from headrace.stream.core.panel import HEADLINE, Panel, Scores
 from headrace.stream.core.records import Alert, Output, Prediction, Vote
 from headrace.stream.core.state import Point, State
 from headrace.stream.core.tally import verdict_scores
+from headrace.stream.core.values import digest
 from headrace.stream.schema import MAX_EVENT_BYTES
 
 MAX_PUBLISHED_CLASSES = 100
@@ -20,6 +21,8 @@ _UNTHINNED_POINTS = 100
 _KEPT_ALERTS = 100
 _KEPT_REJECTIONS = 20
 _EXCERPT = 500
+_LONGEST_MESSAGE = 4_000
+_LARGEST_KEPT_DETAILS = 10_000
 
 _encode = json.Encoder().encode
 
@@ -34,17 +37,24 @@ def predictions(state: State, made: list[Prediction]) -> list[Output]:
     return [Output("predictions", (each.id or "").encode(), _encode(each)) for each in made]
 
 
-def rejection(state: State, input: str, origin: str, reason: str) -> Output:
+def rejection(state: State, input: str, origin: str, reason: str, id: str | None) -> Output:
     state.counts.rejected += 1
-    whole = {"input": input, "origin": origin, "reason": reason}
-    excerpt = whole | {"input": input[:_EXCERPT]}
-    state.history.rejected = [*state.history.rejected[1 - _KEPT_REJECTIONS :], excerpt]
-    return Output("rejected", None, _encode(whole if len(input) <= MAX_EVENT_BYTES else excerpt))
+    whole = {"input": input, "origin": origin, "reason": reason[:_LONGEST_MESSAGE]}
+    excerpt, history = whole | {"input": input[:_EXCERPT]}, state.history
+    if id is None or state.join.tombstone(id) is None:
+        history.rejected = [*history.rejected[1 - _KEPT_REJECTIONS :], excerpt]
+        history.rejected_ids = [*history.rejected_ids[1 - _KEPT_REJECTIONS :], id and digest(id)]
+    # Escaping can make a record several times as large as its input.
+    fits = len(input) <= MAX_EVENT_BYTES and len(_encode(input)) <= MAX_EVENT_BYTES + _EXCERPT
+    return Output("rejected", None, _encode(whole if fits else excerpt))
 
 
 def alert(state: State, raised: Alert) -> Output:
     record = _stamp(state) | asdict(raised)
-    state.history.alerts = [*state.history.alerts[1 - _KEPT_ALERTS :], record]
+    kept = record | {"message": raised.message[:_LONGEST_MESSAGE]}
+    if len(_encode(raised.details)) > _LARGEST_KEPT_DETAILS:
+        kept["details"] = {}
+    state.history.alerts = [*state.history.alerts[1 - _KEPT_ALERTS :], kept]
     return Output("alerts", None, _encode(record))
 
 

@@ -19,6 +19,8 @@ Status = Literal[
     "noted",
 ]
 UNSURE = "unsure"
+AGAIN = "headrace.again"
+"""The field by which an event says that it is sent again on purpose, and is no redelivery."""
 
 
 class Input(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -39,11 +41,13 @@ class Input(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What a replay inferred, sent along with its first row."""
 
 
-class BrokenRow(Struct, frozen=True):
+class BrokenRow(Struct, frozen=True, omit_defaults=True):
     """The value of a `broken` input: a row that its producer could not read."""
 
     input: str
     reason: str
+    is_event: bool = True
+    """False for what was sent as a label, or as a request to forget."""
 
 
 class Alert(Struct, frozen=True, omit_defaults=True):

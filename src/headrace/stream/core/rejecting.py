@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec import DecodeError, json
 
 from headrace.errors import EventError
-from headrace.stream.core import publishing
+from headrace.stream.core import ids, publishing
 from headrace.stream.core.records import Input, Outcome
 from headrace.stream.core.state import State
 
@@ -20,11 +20,12 @@ def or_rejected(
         return take(state, input, content)
     except EventError as error:
         whole = (input.value or b"").decode(errors="backslashreplace")
-        return reject(state, whole, input.origin, error)
+        return reject(state, input, whole, error)
 
 
-def reject(state: State, input: str, origin: str, reason: object) -> Outcome:
-    output = publishing.rejection(state, input, origin, str(reason))
+def reject(state: State, input: Input, text: str, reason: object) -> Outcome:
+    id = ids.id_in(state, input, text)
+    output = publishing.rejection(state, text, input.origin, str(reason), id)
     return Outcome("rejected", [output], reason=str(reason))
 
 

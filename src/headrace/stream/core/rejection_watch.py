@@ -12,6 +12,10 @@ _RAISE = 25.0
 _REASON_LENGTH = 200
 
 
+def brief(reason: str) -> str:
+    return " ".join(reason[:_REASON_LENGTH].split())
+
+
 class RejectionWatch(Struct):
     taken: int = 0
     rejected: int = 0
@@ -25,7 +29,7 @@ class RejectionWatch(Struct):
         self.taken += 1
         if reason is not None:
             self.rejected += 1
-            self.reason = " ".join(reason[:_REASON_LENGTH].split())
+            self.reason = brief(reason)
         if self.taken < _BLOCK:
             return None
         rejected, was_surging = self.rejected, self.surging

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from headrace.errors import EventError
 from headrace.learners.model import Features
-from headrace.stream.core import labels, publishing
+from headrace.stream.core import ids, labels, publishing
+from headrace.stream.core.columns import REVIEW_EVERY
 from headrace.stream.core.decoding import decode_fields
-from headrace.stream.core.events import numbered_ids, own_id
 from headrace.stream.core.join import Learned
 from headrace.stream.core.panel import Panel
 from headrace.stream.core.records import Alert, Input, Outcome
 from headrace.stream.core.state import State
+from headrace.stream.schema import is_mail
 
 
 class _Run(NamedTuple):
@@ -26,26 +27,28 @@ class _Run(NamedTuple):
     own_ids: dict[int, str]
     """By place in the run. The other events are numbered."""
     unique: dict[str, int]
+    replayed: set[str]
 
 
 def learn_run(state: State, inputs: Iterable[Input]) -> list[Outcome]:
     """Learn inputs for as long as they are ordinary, which may be none of them.
 
     An ordinary input is a sound event with a label. It brings no new column or class, repeats no
-    id, and is not one that metrics follow.
+    id, and is not one that metrics or a review of the columns follow.
     """
     panel, target, counts = state.panel, state.settings.target, state.counts
     if not (panel and target and state.target.settled) or state.judge or state.columns.guessed:
         return []
     room = publishing.until_milestone(counts.learned + 1, state.settings.metrics_every)
+    room = min(room, -(counts.predicted + 1) % REVIEW_EVERY)
     run = _gather(state, target, islice(inputs, room))
     if not run.xs:
         return []
 
-    ids = numbered_ids(state.shard, counts.events + 1, len(run.xs))
+    event_ids = ids.numbered(state, counts.events + 1, len(run.xs))
     for at, id in run.own_ids.items():
-        ids[at] = id
-    predictions = panel.predict_then_learn(run.xs, run.ys, ids)
+        event_ids[at] = id
+    predictions = panel.predict_then_learn(run.xs, run.ys, event_ids)
     published = publishing.predictions(state, predictions)
     outcomes = [
         Outcome("learned", [output], prediction)
@@ -53,18 +56,19 @@ def learn_run(state: State, inputs: Iterable[Input]) -> list[Outcome]:
     ]
     state.examples.offer(counts.learned, run.xs, run.ys, {at: id for id, at in run.unique.items()})
     _remember(state, panel, target, run)
+    state.columns.note(run.xs)
 
     watches, kinds = state.watches, state.columns.kinds
     alerts = watches.scores.observe(panel.task, run.xs, predictions, run.ys)
     alerts += watches.columns.observe(run.values, kinds)
-    alerts += watches.rejections.accept(len(ids))
+    alerts += watches.rejections.accept(len(run.xs))
     _count_and_alert(state, outcomes, alerts)
     return outcomes
 
 
 def _gather(state: State, target: str, inputs: Iterable[Input]) -> _Run:
     """Check events, changing nothing, up to the first that is not ordinary."""
-    run, read = _Run([], [], [], {}, {}), state.columns.flat_reader(target).read
+    run, read = _Run([], [], [], {}, {}, set()), state.columns.flat_reader(target).read
     has_id_column = state.settings.id is not None
     try:
         for input in inputs:
@@ -78,7 +82,7 @@ def _gather(state: State, target: str, inputs: Iterable[Input]) -> _Run:
                 x, guesses = state.columns.encode(fields, numbers)
             if "id" in numbers:
                 fields = decode_fields(input.value)  # As an id, it must keep every digit.
-            may_have_id = input.id or has_id_column or "id" in fields
+            may_have_id = input.id or has_id_column or "id" in fields or input.origin == "http"
             if guesses or (may_have_id and not _take_id(state, run, input, fields)):
                 break
             run.values.append(input.value)
@@ -91,20 +95,32 @@ def _gather(state: State, target: str, inputs: Iterable[Input]) -> _Run:
 
 def _take_id(state: State, run: _Run, input: Input, fields: dict[str, Any]) -> bool:
     """Note an event's own id, unless something is known under it already."""
-    id, unique = own_id(state, input, fields)
-    if id is not None:
-        if unique and (id in run.unique or id in state.join):
+    id, unique = ids.own_id(state, input, fields)
+    if id is None and ids.is_answered(input):
+        number = state.counts.events + len(run.xs) + 1
+        id, unique = ids.numbered(state, number, 1, reserved=True)[0], True
+    elif id is None:
+        return True
+    elif id.startswith(ids.RESERVED) or ids.meets_number(state, id):
+        return False
+    if unique:
+        if id in run.unique or id in state.join or state.join.tombstone(id) is not None:
             return False
-        run.own_ids[len(run.xs)] = id
-        if unique:
-            run.unique[id] = len(run.xs)
+        run.unique[id] = len(run.xs)
+        if input.replayed:
+            run.replayed.add(id)
+    elif ids.is_answered(input):
+        return False
+    run.own_ids[len(run.xs)] = id
     return True
 
 
 def _remember(state: State, panel: Panel, target: str, run: _Run) -> None:
+    from_mailbox = run.replayed if is_mail(state.columns.kinds) else ()
     for id, at in run.unique.items():
         label = labels.checked(state, decode_fields(run.values[at])[target])
         example = Learned(run.xs[at], label, list(panel.members), unique=True, ruling=None)
+        example.mailbox = label if id in from_mailbox else None
         state.join.remember(id, example, state.settings.max_remembered)
 
 

@@ -1,5 +1,6 @@
 """Everything that a stream knows, and its stored form."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, field, msgpack
@@ -9,6 +10,7 @@ from headrace.stream.core.columns import Columns
 from headrace.stream.core.doubts import Doubt
 from headrace.stream.core.examples import Examples
 from headrace.stream.core.join import Join
+from headrace.stream.core.long_categories import known_whole
 from headrace.stream.core.panel import Panel, StoredPanel
 from headrace.stream.core.rejection_watch import RejectionWatch
 from headrace.stream.core.score_watch import ScoreWatch
@@ -47,6 +49,8 @@ class History(Struct):
     curve: list[Point] = []
     alerts: list[dict[str, Any]] = []
     rejected: list[dict[str, Any]] = []
+    rejected_ids: list[str | None] = []
+    """Digests of the ids of the last of `rejected`, for a request to forget."""
 
 
 class Watches(Struct):
@@ -72,6 +76,10 @@ class _Stored(Struct):
     watches: Watches
     history: History
     examples: Examples = field(default_factory=Examples)
+    reserved_from: int | None = None
+    offered_columns: list[str] = []
+    idle_columns: list[str] = []
+    whole_values: list[str] | None = None
 
 
 class State:
@@ -91,6 +99,8 @@ class State:
         self.watches = Watches()
         self.history = History()
         self.examples = Examples()
+        self.reserved_from: int | None = None
+        """The event from which numbers are spelled with a prefix, as users' ids look like them."""
 
     def read_label(self, raw: Any) -> Any:
         """Take a label in. The first of the positive class fixes how verdicts spell it."""
@@ -99,6 +109,16 @@ class State:
             self.judge.positive = str(self.target.peek(self.judge.positive))
         return y
 
+    def reword_rejections(self, reword: Callable[[str], str]) -> None:
+        """Change the reasons, which may quote a value, that alerts on rejections have taken up."""
+        self.watches.rejections.reason = reword(self.watches.rejections.reason)
+        self.history.alerts = alerts = list(self.history.alerts)
+        for at, alert in enumerate(alerts):
+            if old := alert["details"].get("reason"):
+                message = alert["message"].replace(old, new := reword(old))
+                details = alert["details"] | {"reason": new}
+                alerts[at] = alert | {"message": message, "details": details}
+
     def dump(self) -> bytes:
         stored = _Stored(
             stream=self.stream,
@@ -106,7 +126,7 @@ class State:
             settings=self.settings,
             counts=self.counts,
             seen_columns=self.columns.seen,
-            guessed_columns=self.columns.guessed,
+            guessed_columns=list(self.columns.guessed),
             target=self.target,
             panel=self.panel.dump() if self.panel else None,
             join=self.join.dump(),
@@ -115,6 +135,10 @@ class State:
             watches=self.watches,
             history=self.history,
             examples=self.examples,
+            reserved_from=self.reserved_from,
+            offered_columns=sorted(self.columns.offered),
+            idle_columns=sorted(self.columns.idle),
+            whole_values=sorted(self.columns.whole_values),
         )
         return msgpack.encode(stored)
 
@@ -128,4 +152,10 @@ class State:
         state.judge, state.doubts, state.watches = stored.judge, stored.doubts, stored.watches
         state.examples = stored.examples
         state.join.load(stored.join)
+        state.reserved_from, columns = stored.reserved_from, state.columns
+        columns.offered, columns.idle = set(stored.offered_columns), set(stored.idle_columns)
+        if (whole := stored.whole_values) is None:
+            models = [each.model for each in stored.panel.members.values()] if stored.panel else []
+            whole = known_whole(models, stored.examples)
+        columns.whole_values = set(whole)
         return state

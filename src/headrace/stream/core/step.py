@@ -7,6 +7,7 @@ from headrace.stream.core.answering import explain, predict
 from headrace.stream.core.by_id import on_forget, on_label
 from headrace.stream.core.events import on_broken, on_event
 from headrace.stream.core.records import Alert, Input, Outcome
+from headrace.stream.core.redaction import redact_rejections
 from headrace.stream.core.rejecting import decode, or_rejected
 from headrace.stream.core.runs import learn_run
 from headrace.stream.core.state import State
@@ -41,6 +42,7 @@ def step_all(state: State, inputs: Sequence[Input]) -> list[Outcome]:
 
 def _on_configure(state: State, input: Input, value: bytes) -> Outcome:
     changes.configure(state, decode(value, Settings))
+    redact_rejections(state)
     return Outcome("noted", [])
 
 

@@ -4,7 +4,7 @@ import reprlib
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from headrace.errors import EventError
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Task
@@ -14,6 +14,7 @@ from headrace.stream.schema import class_name, task_for_numbers
 WARM_UP = 200
 """Guesses about the task and the columns can be revised until this many events are learned."""
 MAX_CLASS_LENGTH = 200
+_MAX_SAMPLE_BYTES = 10_000_000
 
 
 class Target(Struct):
@@ -23,9 +24,14 @@ class Target(Struct):
     """Whole numbers may be classes or quantities. While that is open, examples are kept here."""
     classes: dict[str, str] = {}
     """The first spelling of each class, by its spelling without case."""
+    ids: list[str | None] = []
+    """Those of the sample's last examples."""
+    size: int = 0
+    """The bytes that the sample has taken in. Past their limit it keeps labels alone."""
 
     def settle(self, task: Task) -> None:
-        self.task, self.settled, self.sample = task, True, []
+        self.task = task
+        self._close()
 
     def task_after(self, raw: Any) -> Task:
         """Say what the task will be once this label is taken. Raise if it cannot be taken."""
@@ -70,18 +76,28 @@ class Target(Struct):
         name, key = _spelling(raw)
         return self.classes.setdefault(key, name)
 
-    def observe(self, x: Features, raw: Any) -> None:
+    def observe(self, x: Features, raw: Any, id: str | None) -> None:
         """Keep a learned example for as long as the task is open."""
         number = _numeric(raw)
         if number is None or number % 1 or len(self.sample) >= WARM_UP:
-            self.settled, self.sample = True, []
-        else:
-            self.sample.append((x, number))
+            self._close()
+            return
+        size = len(msgpack.encode(x))
+        fits = self.size + size <= _MAX_SAMPLE_BYTES
+        self.size += size * fits
+        self.sample.append((x if fits else Features({}, {}, {}), number))
+        self.ids.append(id)
 
-    def withdraw(self, x: Features, raw: Any) -> None:
-        """Undo `observe`."""
-        if (example := (x, to_number(raw) or 0.0)) in self.sample:
+    def withdraw(self, id: str, x: Features | None, raw: Any) -> None:
+        """Undo `observe`. An example that was stored without its id is found by its content."""
+        if id in self.ids:
+            from_end = self.ids[::-1].index(id) + 1
+            del self.sample[-from_end], self.ids[-from_end]
+        elif x and (example := (x, to_number(raw) or 0.0)) in self.sample[: -len(self.ids) or None]:
             self.sample.remove(example)
+
+    def _close(self) -> None:
+        self.settled, self.sample, self.ids, self.size = True, [], [], 0
 
 
 def _numeric(raw: Any) -> float | None:

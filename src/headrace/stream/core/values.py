@@ -3,6 +3,7 @@
 import re
 import reprlib
 from datetime import UTC, date, datetime, time
+from hashlib import blake2b
 from typing import Any
 
 from headrace.errors import EventError
@@ -10,6 +11,7 @@ from headrace.learners.model import MAX_MAGNITUDE
 from headrace.stream.schema import Kind
 
 MAX_ID_LENGTH = 1_000
+MAX_CATEGORY_LENGTH = 200
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _CODE = re.compile(r"0\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
@@ -79,6 +81,16 @@ def to_id(value: Any) -> str | None:
     if len(text) > MAX_ID_LENGTH:
         raise EventError(f"the id {reprlib.repr(text)} is over {MAX_ID_LENGTH:,} characters long")
     return text
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def capped(category: str) -> str:
+    """Shorten a long value to a prefix and a digest. No value that stays whole is as long."""
+    ending = f"~{digest(category)}"
+    return category[: MAX_CATEGORY_LENGTH - len(ending)] + ending
 
 
 def guess_kind(name: str, value: Any) -> Kind:

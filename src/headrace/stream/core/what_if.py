@@ -13,6 +13,7 @@ from headrace.stream.schema import Kind
 
 MAX_COLUMNS = 64
 _MAX_WORDS = 64
+_LONGEST_WORD = 200
 _MAX_STAND_INS = 16
 _MAX_PREDICTIONS = 256
 _MAX_VALUES_READ = 50_000
@@ -74,7 +75,9 @@ class WhatIf:
             parts = re.split(r"(\w+)", plain(text))
             for word in list(dict.fromkeys(parts[1::2]))[:limit]:
                 rest = "".join(part for part in parts if part != word)
-                weights[f"{column}:{word}"] = self._weigh(own, [Features({}, {}, {column: rest})])
+                weights[f"{column}:{word[:_LONGEST_WORD]}"] = self._weigh(
+                    own, [Features({}, {}, {column: rest})]
+                )
         return weights
 
     def _weigh(self, own: Features, stand_ins: list[Features]) -> float:

@@ -1,0 +1,104 @@
+"""An ignored field is nowhere but in the input topic."""
+
+from contextlib import closing
+
+import pytest
+from msgspec import json, structs
+
+from headrace.stream import owner
+from headrace.stream.core.records import BrokenRow, Input
+from headrace.stream.envelope import to_message
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.protocol import Place
+from headrace.stream.schema import Schema
+from headrace.stream.settings import Settings
+from headrace.stream.store.journal import Mark, entries_after
+from headrace.stream.store.recovery import read_states
+from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.verify import verify
+from headrace.stream.topics import OUTPUTS, Shard
+from tests.support import Driver, append, learn_waiting, raw, send
+
+SECRET = "ann@example.org"
+PRIVATE = {"email": SECRET, "user": {"age": 3, "mail": [SECRET, {"to": SECRET}]}}
+BASE = Settings(target="y", models=("linear",), columns={"n": "number"})
+WAYS = {
+    "ignore": {"ignore": ("email", "user.mail")},
+    "features": {"features": ("n", "user.age")},
+    "kind": {"columns": {"n": "number", "email": "ignored", "user.mail": "ignored"}},
+}
+
+
+@pytest.fixture
+def log(tmp_path):
+    with closing(EmbeddedLog(tmp_path)) as opened:
+        yield opened
+
+
+def stored(log):
+    """The journal and the snapshots, decompressed, and every output."""
+    journal = [entry.inputs for entry, _ in entries_after(log, Shard("s"), Mark(), None)]
+    snapshots = [each.state for each in read_shelf(log, Shard("s")).sound.values()]
+    return repr([journal, snapshots, [raw(log, f"s.{topic}") for topic in OUTPUTS]])
+
+
+def broken(reason, **extra):
+    row = Input("broken", json.encode(BrokenRow(f"1,{SECRET}", reason)), "a.csv:2", **extra)
+    return {Place("s.events"): [to_message(row)]}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_ignored_field_is_stored_and_shown_nowhere(log, way, caplog):
+    settings = structs.replace(BASE, **WAYS[way])
+    sound = [{"n": 1, "y": "a"}, {"n": 2, "id": "w"}, {"n": 3, "y": "b", "user.mail.0": SECRET}]
+    bad = [
+        PRIVATE | {"n": "many"},
+        PRIVATE | {"pad": "x" * 900_000},
+        json.encode(PRIVATE)[:-1],
+        [PRIVATE],
+    ]
+    send(log, "s", [PRIVATE | event for event in sound] + bad)
+    with closing(log.writer("test")) as writer:
+        writer.commit(broken(f"column 'email' has {SECRET!r}, which is not a number"))
+    append(log, "s.labels", [PRIVATE | {"id": "w", "label": "a"}, PRIVATE, SECRET.encode()])
+    report = learn_waiting(log, "s", settings, clean_stop=False)
+    assert learn_waiting(log, "s", settings) == report
+    assert [report[count] for count in ("events", "learned", "rejected")] == [8, 3, 7]
+    assert report["last_rejected"][0]["input"] == '{"user":{"age":3},"n":"many"}'
+    assert report["columns"]["user.age"] == "number"
+    assert SECRET not in stored(log) + repr(report) + caplog.text
+    assert verify(log, Shard("s")).difference is None
+
+
+def test_what_a_replay_ignores_is_withheld_from_its_first_row_on(log):
+    send(log, "s", [])
+    with closing(log.writer("test")) as writer:
+        writer.commit(broken("has 2 cells", schema=json.encode(Schema(columns={"e": "ignored"}))))
+    assert learn_waiting(log, "s", BASE)["last_rejected"][0]["reason"] == "has 2 cells"
+    assert SECRET not in stored(log)
+
+
+def test_newly_ignored_fields_leave_the_state_and_are_used_once_no_longer_ignored(log):
+    send(log, "s", [PRIVATE | {"n": "many"}, PRIVATE | {"n": 1}])
+    assert SECRET in repr(learn_waiting(log, "s", BASE))
+    learn_waiting(log, "s", structs.replace(BASE, **WAYS["ignore"]))
+    assert SECRET.encode() not in read_states(log, "s")[0].dump()
+    send(log, "s", [PRIVATE | {"y": "a"}])
+    learn_waiting(log, "s", BASE)
+    [(x, _)] = read_states(log, "s")[0].examples.decoded()
+    assert x.categories["email"] == SECRET
+
+
+def test_an_upgrade_redacts_the_rejections_that_the_state_holds(log, monkeypatch):
+    settings = structs.replace(BASE, **WAYS["ignore"])
+    send(log, "s", [PRIVATE | {"n": "many"}, PRIVATE | {"n": "many", "pad": "x" * 600}])
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(owner, "redacted", lambda state, inputs: inputs)
+        earlier_release.setattr(owner, "this_build", lambda: "earlier")
+        assert SECRET in repr(learn_waiting(log, "s", settings))
+    assert SECRET not in repr(learn_waiting(log, "s", settings))
+
+
+def test_the_kind_ignored_covers_what_is_nested_unless_that_is_declared():
+    driver = Driver(columns={"user": "ignored", "user.age": "number"}).feed([PRIVATE])
+    assert set(driver.report()["columns"]) == {"user", "user.age", "email"}
