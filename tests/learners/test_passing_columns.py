@@ -97,6 +97,14 @@ def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
     assert panel.members["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
 
 
+@every_learner
+def test_unknown_columns_do_not_change_an_answer(name, task):
+    model = trained(name, task, stream(task, 100), **small(name))
+    for x, _ in stream(task, 5, seed=1):
+        crowded = {f"by_id.{i}": 1.0 for i in range(300)} | x.numbers
+        assert model.predict(Features(crowded, x.categories, x.texts)) == model.predict(x)
+
+
 def test_one_huge_text_adds_few_words_but_lasting_long_texts_are_read_whole():
     panel = panel_of("classification", ["multinomial-nb"])
     teach(panel, stream("classification", 30))

@@ -11,7 +11,7 @@ from msgspec import Struct
 from headrace.learners.explanation import Reasons, weightiest
 from headrace.learners.model import Features
 from headrace.learners.unsupervised.ranking import Ranking
-from headrace.learners.unsupervised.sample import Memory, SampledModel, SampleSize, trimmed
+from headrace.learners.unsupervised.sample import Memory, SampledModel, SampleSize
 from headrace.learners.unsupervised.space import Array, Space, squared_distances
 from headrace.learners.unsupervised.trail import Trail
 
@@ -55,7 +55,7 @@ class Anomaly(SampledModel[_Crowd]):
     def predict(self, x: Features) -> float | None:
         if not (crowd := self.fit):
             return None
-        row = trimmed(x)
+        row = Features(x.numbers, x.categories)
         self._asked = row, self._measure(row, crowd)[0]
         return self._arrivals.rank(self._asked[1])
 
@@ -69,8 +69,7 @@ class Anomaly(SampledModel[_Crowd]):
         """Give each column's share of the squared distance from the event's neighbours."""
         if not (crowd := self.fit):
             return []
-        row = trimmed(x)
-        point, (_, others) = crowd.space.points([row]), self._measure(row, crowd)
+        point, (_, others) = crowd.space.points([x]), self._measure(x, crowd)
         order = squared_distances(point, others)[0].argsort(kind="stable")
         gaps = np.nan_to_num(others[order[: _ranks(len(order))[-1] + 1]] - point)
         squares = (gaps * gaps).sum(axis=0)

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features
 from headrace.learners.unsupervised import linkage
 from headrace.learners.unsupervised.clusters import inherit_names, summaries
-from headrace.learners.unsupervised.sample import Memory, SampledModel, SampleSize, trimmed
+from headrace.learners.unsupervised.sample import Memory, SampledModel, SampleSize
 from headrace.learners.unsupervised.space import Array, Space, squared_distances
 from headrace.learners.unsupervised.trail import Trail
 
@@ -88,7 +88,7 @@ class Density(SampledModel[_Cores]):
     def predict(self, x: Features) -> str | None:
         if not self.fit:
             return None
-        row = trimmed(x)
+        row = Features(x.numbers, x.categories)
         self._asked = row, self.fit.assign([row], self._trail.points(self.fit))[0]
         return self._asked[1]
 
