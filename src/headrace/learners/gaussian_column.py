@@ -1,7 +1,7 @@
 """One number column as naive Bayes sees it: a Gaussian for each class."""
 
 from collections.abc import Collection
-from math import isclose, log, pi
+from math import log, pi
 from typing import Self
 
 from msgspec import Struct
@@ -43,9 +43,8 @@ class GaussianColumn:
         if self.changes < _SELDOM * overall.n_samples:
             if not _varies(overall):
                 return None
-            fits = [classes[label].fit if label in classes else overall for label in labels]
-            if any(_is_far(value, fit) for fit in fits):
-                return _log_shares(value, fits, overall)
+            if shares := self._log_shares(value, labels):
+                return shares
         terms, rounding = [], (RESOLUTION * value) ** 2
         for label in labels:
             fit = classes[label].fit if label in classes else overall
@@ -56,6 +55,28 @@ class GaussianColumn:
                 term = (log(count / (2 * pi)) - log(variance) - count * step * step / variance) / 2
             terms.append(term if term > _LOWEST else _LOWEST)
         return terms
+
+    def _log_shares(self, value: float, labels: Collection[str]) -> list[float] | None:
+        """Weigh a value by counts, if it is far from a class or a class has not varied.
+
+        A class's share of values so far out is Cantelli's bound, which is exact for two values.
+        It is smoothed towards the whole column's, by as many examples as hold one such value.
+        """
+        classes, overall = self.classes, self.overall
+        z = (value - overall.mean) / overall.standard_deviation
+        smoothing = 1 + min(z * z, overall.n_samples)
+        terms, is_needed = [], False
+        for label in labels:
+            fit = classes[label].fit if label in classes else overall
+            count, mean, deviation = fit.n_samples, fit.mean, fit.standard_deviation
+            rounding = RESOLUTION * abs(mean)
+            if deviation > rounding:
+                z = (value - mean) / deviation
+                alike, is_needed = count / (1 + z * z), is_needed or abs(z) > _FAR
+            else:
+                alike, is_needed = count * (abs(value - mean) <= 2 * rounding), True
+            terms.append(log((alike + 1) / (count + smoothing)))
+        return terms if is_needed else None
 
     def add(self, value: float, label: str) -> None:
         if self.last is not None and abs(value - self.last) > RESOLUTION * abs(value):
@@ -101,26 +122,3 @@ class GaussianColumn:
 
 def _varies(fit: Gaussian) -> bool:
     return bool(fit.standard_deviation > RESOLUTION * abs(fit.mean))
-
-
-def _is_far(value: float, fit: Gaussian) -> bool:
-    return not _varies(fit) or abs(value - fit.mean) > _FAR * fit.standard_deviation
-
-
-def _log_shares(value: float, fits: list[Gaussian], overall: Gaussian) -> list[float]:
-    """Weigh a value by counts, where a few exceptions make variances too unsure for densities.
-
-    Each class is smoothed towards the whole column, by as many examples as hold one such value.
-    """
-    usual = max(_share(value, overall), 1 / (overall.n_samples + 1))
-    return [
-        log((fit.n_samples * _share(value, fit) + 1) / (fit.n_samples + 1 / usual)) for fit in fits
-    ]
-
-
-def _share(value: float, fit: Gaussian) -> float:
-    """Give Cantelli's bound on the share of values so far out. For two values, it is exact."""
-    if not _varies(fit):
-        return float(isclose(value, fit.mean, rel_tol=2 * RESOLUTION))
-    z = (value - fit.mean) / fit.standard_deviation
-    return float(1 / (1 + z * z))
