@@ -1,12 +1,16 @@
 """How an input travels in a topic: flat JSON, with what else it needs in record headers."""
 
-from headrace.stream.core.records import Input, Op
-from headrace.stream.log.protocol import Message, Place
+from msgspec import json
+
+from headrace.stream.core.records import BrokenRow, Input, Op
+from headrace.stream.core.values import MAX_ID_LENGTH
+from headrace.stream.log.protocol import Message, Place, Unreadable
 from headrace.stream.schema import MAX_EVENT_BYTES
 
-_SENDABLE: dict[bytes | None, Op] = {b"event": "event", b"label": "label", b"broken": "broken"}
+_SENDABLE: dict[bytes, Op] = {b"event": "event", b"label": "label", b"broken": "broken"}
 _ORIGIN = "headrace.origin"
-_MAX_HEADER = 2_000
+_MAX_ORIGIN = 2_000
+_MAX_ID_BYTES = 4 * MAX_ID_LENGTH
 
 
 def plain_row(value: bytes, origin: str) -> Message:
@@ -33,20 +37,29 @@ def to_input(message: Message, op: Op, place: Place, offset: int) -> Input:
     value = message.value and message.value[: MAX_EVENT_BYTES + 1]
     match message.headers:
         case [("headrace.origin", origin)] if origin:
-            return Input(op, value, origin[:_MAX_HEADER].decode("utf-8", "replace"), None, True)
+            return Input(op, value, origin[:_MAX_ORIGIN].decode("utf-8", "replace"), None, True)
+    if isinstance(message, Unreadable):
+        return _broken(f"{place}@{offset}", f"the record cannot be decoded: {message.reason}")
     headers = dict(message.headers or ())
     if not (origin := headers.get(_ORIGIN, b"")):
         return Input(op, value, f"{place}@{offset}")
-    return Input(
-        op=_SENDABLE.get(headers.get("headrace.op"), op),
-        value=value,
-        origin=_text(origin) or "",
-        id=_text(headers.get("headrace.id")),
-        replayed=True,
-        ref=_text(headers.get("headrace.ref")),
-        schema=headers.get("headrace.schema"),
-    )
+    source = origin[:_MAX_ORIGIN].decode("utf-8", "replace")
+    if (named := headers.get("headrace.op")) and named not in _SENDABLE:
+        return _broken(source, "the header headrace.op is neither `event` nor `label`")
+    try:
+        id, ref = _id(headers.get("headrace.id")), _id(headers.get("headrace.ref"))
+    except ValueError:
+        return _broken(source, f"the id is not UTF-8, or is over {MAX_ID_LENGTH:,} characters long")
+    op = _SENDABLE[named] if named else op
+    return Input(op, value, source, id, True, ref, headers.get("headrace.schema"))
 
 
-def _text(header: bytes | None) -> str | None:
-    return header[:_MAX_HEADER].decode(errors="replace") if header else None
+def _id(header: bytes | None) -> str | None:
+    """Whole or not at all: two ids that were cut short, or mended, could become one."""
+    if header and len(header) > _MAX_ID_BYTES:
+        raise ValueError("too long")
+    return header.decode() if header else None
+
+
+def _broken(origin: str, reason: str) -> Input:
+    return Input("broken", json.encode(BrokenRow("", reason)), origin)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from threading import Event
 
-from headrace.errors import ConfigError
+from headrace.errors import ConfigError, LogError
 from headrace.stream.core.records import Outcome
 from headrace.stream.log.protocol import Log, Positions
 from headrace.stream.runner import Runner, prepare
@@ -39,8 +39,10 @@ class LocalWorker:
             if not self._reviewed:
                 yield runner.look_ahead()
             runner.intake.expect(ends)
-            while runner.intake.lag() and not stop.is_set():
+            while runner.intake.lag() and not (stop.is_set() or runner.intake.outage):
                 yield runner.advance(_POLL_SECONDS)
+            if runner.intake.outage:
+                raise LogError(f"{runner.shard} cannot read all its input: {runner.intake.outage}")
         self._reviewed = True
 
     def finish(self) -> None:

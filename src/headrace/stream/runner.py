@@ -1,7 +1,7 @@
 """One shard at work: batches from the input topics to its owner, and the housekeeping between."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from headrace.errors import LogError
@@ -10,7 +10,7 @@ from headrace.stream.core.records import Input, Outcome
 from headrace.stream.core.state import State
 from headrace.stream.fair_lock import FairLock
 from headrace.stream.intake import Intake
-from headrace.stream.log.protocol import Log, Positions
+from headrace.stream.log.protocol import Log, Message, Place, Positions
 from headrace.stream.meter import Meter
 from headrace.stream.owner import Owner
 from headrace.stream.settings import Settings
@@ -25,9 +25,9 @@ def prepare(log: Log, stream: str, settings: Settings) -> list[Shard]:
     topics.check_name(stream)
     settings.possible_tasks()
     # A keyed label finds its event's shard if both topics have as many partitions.
-    users = [log.partitions(topic) for topic in settings.topics if settings.shards > 1]
-    topics.create_inputs(log, stream, max([settings.shards, *users]))
-    topics.create_outputs(log, stream, settings.shards)
+    events = log.describe([f"{stream}.events", *settings.topics] if settings.shards > 1 else [])
+    partitions = max([settings.shards, *(info.partitions for info in events.values())])
+    topics.create_all(log, stream, partitions, settings.shards)
     return topics.shards_of(log, stream)
 
 
@@ -37,15 +37,15 @@ class Runner:
     def __init__(self, log: Log, shard: Shard, settings: Settings) -> None:
         self.shard = shard
         self.meter = Meter()
-        self._settings = settings
+        self._checkpoints = topics.checkpoints(shard.stream)
         self._limit = _FIRST_BATCH
         self._turn = FairLock()
         self._failure: Exception | None = None
         self._closed = False
         with ExitStack() as opened:
             name = f"headrace.{shard.stream}.{shard.number}"
-            writer = opened.enter_context(closing(log.writer(name)))
-            self.owner = Owner(log, writer, shard, settings)
+            self._writer = opened.enter_context(closing(log.writer(name)))
+            self.owner = Owner(log, self._writer, shard, settings)
             intake = Intake(log, shard, settings, self.owner.mark.positions)
             self.intake = opened.enter_context(closing(intake))
             self._opened = opened.pop_all()
@@ -106,26 +106,27 @@ class Runner:
                 raise
 
     def _take_polled(self, inputs: list[Input]) -> list[Outcome]:
+        intake = self.intake
         with self._writing():
-            if not inputs and self.intake.positions == self.owner.mark.positions:
+            if not (inputs or intake.notes) and intake.positions == self.owner.mark.positions:
                 return []
-            self.meter.count_read(inputs)
-            return self._take(inputs, self.intake.positions)
+            intake.retention.count(intake.fetched, intake.ids)
+            notes, intake.notes = intake.notes, []
+            return self._take(inputs, intake.positions, {self._checkpoints: notes})
 
-    def _take(self, inputs: list[Input], positions: Positions) -> list[Outcome]:
+    def _take(
+        self, inputs: list[Input], positions: Positions, also: Mapping[Place, list[Message]] = {}
+    ) -> list[Outcome]:
         with self.meter.timing(len(inputs)):
-            outcomes = self.owner.take(inputs, positions)
+            outcomes = self.owner.take(inputs, positions, also)
         if self.owner.snapshot_is_due():
             self._tidy()
         return outcomes
 
     def _tidy(self) -> None:
-        """Take a snapshot, and trim the stream's own inputs, well behind what has been learned."""
+        """Take a snapshot, and trim the inputs that headrace made, well behind what is learned."""
         self.owner.snapshot()
-        if not (record_bytes := self.meter.mean_record_bytes()):
-            return
-        retained = int(self._settings.retention_mb * 1e6 / record_bytes)
-        own = {self.shard.place(topic).topic for topic in topics.INPUTS}
-        for place, position in self.owner.mark.positions.items():
-            if place.topic in own and position > retained:
-                self.owner.trim(place, position - retained)
+        for place, below in self.intake.retention.expire(self.owner.mark.positions):
+            self.owner.trim(place, below)
+        if notes := self.intake.retention.take_notes():
+            self._writer.commit({self._checkpoints: notes})

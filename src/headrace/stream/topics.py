@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 from headrace.errors import ConfigError
 from headrace.stream.log.protocol import Keep, Log, Place
+from headrace.stream.ownership import provide
 
 INPUTS = ("events", "labels")
 OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
-# The journal comes last, because a shard counts as made once it has one.
 _STORES = ("snapshots", "journal")
+_KEEPS = {
+    **dict.fromkeys(INPUTS + _STORES, Keep.UNTIL_TRIMMED),
+    **dict.fromkeys(OUTPUTS, Keep.RECENT),
+    "checkpoints": Keep.LATEST_BY_KEY,
+}
 
 # No dots: they would make one stream's topics look like another's.
 _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]+")
@@ -65,11 +70,24 @@ def shards_of(log: Log, stream: str) -> list[Shard]:
 
 
 def create_inputs(log: Log, stream: str, partitions: int) -> None:
-    log.create({f"{stream}.{topic}": Keep.UNTIL_TRIMMED for topic in INPUTS}, partitions)
-    log.create({checkpoints(stream).topic: Keep.LATEST_BY_KEY}, 1)
+    _provide(log, stream, dict.fromkeys(INPUTS, partitions))
 
 
-def create_outputs(log: Log, stream: str, shards: int) -> None:
-    stores = {f"{stream}.{topic}": Keep.UNTIL_TRIMMED for topic in _STORES}
-    log.create({f"{stream}.{topic}": Keep.RECENT for topic in OUTPUTS} | stores, shards)
-    log.require_lasting(stores | {checkpoints(stream).topic: Keep.LATEST_BY_KEY})
+def create_all(log: Log, stream: str, input_partitions: int, shards: int) -> None:
+    """A topic that somebody else made is used as it is, or refused."""
+    # The journal comes last, because a shard counts as made once it has one.
+    written = dict.fromkeys(OUTPUTS + _STORES, shards)
+    _provide(log, stream, dict.fromkeys(INPUTS, input_partitions) | written)
+    log.require_lasting({f"{stream}.{topic}": _KEEPS[topic] for topic in _STORES})
+    for topic, info in log.describe([f"{stream}.{topic}" for topic in written]).items():
+        if info.partitions < shards:
+            raise ConfigError(
+                f"{topic} needs {shards} partitions, one for each shard, and headrace adds none "
+                "to a topic that it did not make; add them, or give the stream another name"
+            )
+
+
+def _provide(log: Log, stream: str, partitions: dict[str, int]) -> None:
+    keeps = {f"{stream}.{topic}": keep for topic, keep in _KEEPS.items()}
+    wanted = {f"{stream}.{topic}": count for topic, count in partitions.items()}
+    provide(log, checkpoints(stream), keeps, wanted)

@@ -1,40 +1,31 @@
-"""The log on Apache Kafka: topics and offsets. Its reader, writer and group are next door."""
+"""The log on Apache Kafka: offsets and errors. Its topics, I/O and group are next door."""
 
-import time
-from collections.abc import Callable, Collection, Mapping
+import logging
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext, suppress
-from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.protocol.consumer import IsolationLevel, OffsetSpec
 
-from headrace.errors import ConfigError, LogError
-from headrace.stream.log.kafka_client import REQUEST_SECONDS, client_settings, within
+from headrace.errors import LogError
+from headrace.stream.log import kafka_topics
+from headrace.stream.log.kafka_admin import AdminPool
+from headrace.stream.log.kafka_client import client_settings, listed, replication_factor
 from headrace.stream.log.kafka_group import KafkaGroup, address_of_holder
-from headrace.stream.log.kafka_io import MAX_MESSAGE_BYTES, KafkaReader, KafkaWriter
-from headrace.stream.log.protocol import Keep, Place, Positions, Span, TopicInfo
+from headrace.stream.log.kafka_io import KafkaReader, KafkaWriter
+from headrace.stream.log.protocol import Keep, Place, Positions, Span, TopicInfo, unavailable
 
-T = TypeVar("T")
-
-_LASTING = {"retention.ms": "-1", "retention.bytes": "-1"}
-# Kafka frees space a whole segment at a time.
-_SMALL_SEGMENTS = {"segment.bytes": str(32 * 2**20)}
-_TOPIC_CONFIGS = {
-    Keep.RECENT: {"cleanup.policy": "delete"},
-    Keep.UNTIL_TRIMMED: {"cleanup.policy": "delete"} | _LASTING | _SMALL_SEGMENTS,
-    Keep.LATEST_BY_KEY: {"cleanup.policy": "compact", "segment.bytes": str(2 * MAX_MESSAGE_BYTES)},
-}
+logger = logging.getLogger(__name__)
 
 
 class KafkaLog:
     def __init__(self, servers: str) -> None:
         self._settings = client_settings(servers)
         self._servers = servers
-        self._one_at_a_time = Lock()
+        self._replicas = replication_factor()
         try:
-            self._admin = within(8, "connect", lambda: KafkaAdminClient(**self._settings))
+            self._admins = AdminPool(self._settings)
         except LogError as error:
             protocol = self._settings["security_protocol"]
             hint = "address" if protocol == "PLAINTEXT" else "address, certificates and credentials"
@@ -46,71 +37,66 @@ class KafkaLog:
         return f"Kafka at {self._servers}"
 
     def create(self, topics: Mapping[str, Keep], partitions: int) -> None:
-        self._call(f"create {', '.join(topics)}", lambda: self._create(topics, partitions))
-
-    def require_lasting(self, topics: Collection[str]) -> None:
-        resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
-        described = self._call(
-            "read topics' settings",
-            lambda: self._admin.describe_configs(resources, config_filter="all"),
+        self._admins.call(
+            f"create {listed(topics)}",
+            lambda admin: kafka_topics.create(admin, topics, partitions, self._replicas),
         )
-        for topic, configs in described["topic"].items():
-            value = {key: config["value"] for key, config in configs.items()}
-            if (
-                "delete" in value.get("cleanup.policy", "")
-                and not _LASTING.items() <= value.items()
-            ):
-                raise ConfigError(
-                    f"Kafka would expire {topic}, and the models with it; "
-                    "set retention.ms=-1 and retention.bytes=-1 on that topic"
-                )
+
+    def require_lasting(self, topics: Mapping[str, Keep]) -> None:
+        for topic, configs in self._configs(topics).items():
+            kafka_topics.require_lasting(topic, topics[topic], configs)
+        wanted = self._replicas or self._admins.call("count brokers", kafka_topics.default_replicas)
+        for topic, info in self.describe(topics).items():
+            if info.replicas < wanted:
+                message = "%s has %d of %d replicas; add some with kafka-reassign-partitions"
+                logger.warning(message, topic, info.replicas, wanted)
 
     def configured_as(self, topics: Mapping[str, Keep]) -> set[str]:
-        resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
-        described = self._call("read settings", lambda: self._admin.describe_configs(resources))
         return {
             topic
-            for topic, configs in described["topic"].items()
-            if _TOPIC_CONFIGS[topics[topic]].items()
-            <= {key: config["value"] for key, config in configs.items()}.items()
+            for topic, configs in self._configs(topics).items()
+            if kafka_topics.is_configured_as(topics[topic], configs)
         }
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
-        described = self._call("look up topics", lambda: self._admin.describe_topics(list(topics)))
-        return {
-            topic["name"]: TopicInfo(
-                str(topic["topic_id"]),
-                len(topic["partitions"]),
-                frozenset(p["partition_index"] for p in topic["partitions"] if p["leader_id"] < 0),
-            )
-            for topic in described
-            if topic["partitions"]
-        }
+        if not topics:
+            return {}
+        return self._admins.call(
+            f"look up {listed(topics)}", lambda admin: kafka_topics.describe(admin, topics)
+        )
 
     def partitions(self, topic: str) -> int:
-        return self._call(f"look up {topic}", lambda: self._count([topic])[topic])
+        return sum(info.partitions for info in self.describe([topic]).values())
 
     def spans(self, places: Collection[Place], settled: bool = False) -> dict[Place, Span]:
         level = IsolationLevel.READ_UNCOMMITTED if settled else IsolationLevel.READ_COMMITTED
 
-        def offsets(spec: OffsetSpec) -> Any:
-            wanted = {TopicPartition(*place): spec for place in places}
-            return self._call(
-                "list offsets", lambda: self._admin.list_partition_offsets(wanted, level)
-            )
+        def look(admin: KafkaAdminClient) -> dict[Place, Span]:
+            partitions = [TopicPartition(*place) for place in places]
+            try:
+                starts, ends = (
+                    admin.list_partition_offsets(dict.fromkeys(partitions, spec), level)
+                    for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+                )
+            except (errors.UnknownTopicOrPartitionError, errors.UnknownBrokerIdError) as error:
+                found = kafka_topics.describe(admin, {place.topic for place in places})
+                raise type(error)(unavailable(places, found) or error) from error
+            spans = {place: Span(starts[place].offset, ends[place].offset) for place in places}
+            if unknown := [place for place, span in spans.items() if min(span) < 0]:
+                raise errors.OffsetNotAvailableError(listed(unknown))
+            return spans
 
-        starts, ends = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
-        return {place: Span(starts[place].offset, ends[place].offset) for place in places}
+        return self._admins.call(f"list the offsets of {listed(places)}", look) if places else {}
 
     def reader(self, positions: Positions) -> KafkaReader:
         return KafkaReader(self._settings, positions)
 
     def writer(self, name: str) -> KafkaWriter:
-        return KafkaWriter(self._settings, name)
+        return KafkaWriter(self._settings, name, self.describe)
 
     def trim(self, place: Place, below: int) -> None:
         wanted = {TopicPartition(*place): below}
-        self._call(f"trim {place}", lambda: self._admin.delete_records(wanted))
+        self._admins.call(f"trim {place}", lambda admin: admin.delete_records(wanted))
 
     def group(self, name: str, topics: Collection[str], address: str, session: float) -> KafkaGroup:
         return KafkaGroup(self._settings, name, topics, address, session)
@@ -120,49 +106,24 @@ class KafkaLog:
         return nullcontext(all(self.holder(group, place) is None for place in places))
 
     def holder(self, group: str, place: Place) -> str | None:
-        def look() -> str | None:
+        def look(admin: KafkaAdminClient) -> str | None:
             # A cluster that no group has joined yet has no coordinator to ask.
             with suppress(errors.CoordinatorNotAvailableError):
-                return address_of_holder(self._admin.describe_groups([group])[group], place)
+                described = admin.describe_groups([group])[group]
+                # An error comes as text, beside an empty list of members.
+                if (error := described["error"]) and "GroupIdNotFound" not in error:
+                    refused = "Authorization" in error
+                    raise (errors.AuthorizationError if refused else errors.RetriableError)(error)
+                return address_of_holder(described, place)
             return None
 
-        return self._call(f"look up group {group}", look)
+        return self._admins.call(f"look up group {group}", look)
 
     def close(self) -> None:
-        with suppress(LogError):
-            within(2, "close", self._admin.close)
+        self._admins.close()
 
-    def _create(self, topics: Mapping[str, Keep], partitions: int) -> None:
-        counts = self._count(topics)
-        for topic, keep in topics.items():
-            configs = _TOPIC_CONFIGS[keep] | {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
-            # Another process may be doing just the same.
-            with suppress(errors.TopicAlreadyExistsError, errors.InvalidPartitionsError):
-                if not counts[topic]:
-                    wanted = {"num_partitions": partitions, "configs": configs}
-                    self._admin.create_topics({topic: wanted})
-                elif counts[topic] < partitions:
-                    self._admin.create_partitions({topic: partitions})
-        self._admin.wait_for_topics(topics)
-        if min(self._count(topics).values()) < partitions:
-            time.sleep(0.1)
-            self._create(topics, partitions)
-
-    def _count(self, topics: Collection[str]) -> dict[str, int]:
-        described = self._admin.describe_topics(list(topics))
-        for topic in described:
-            if topic["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
-                raise errors.for_code(topic["error_code"])(topic["name"])
-        return {topic["name"]: len(topic["partitions"]) for topic in described}
-
-    def _call(self, doing: str, call: Callable[[], T]) -> T:
-        def alone() -> T:
-            # With five requests in flight, the admin client fails the next instead of queueing it.
-            if not self._one_at_a_time.acquire(timeout=REQUEST_SECONDS):
-                raise errors.KafkaTimeoutError("an earlier request is still unanswered")
-            try:
-                return call()
-            finally:
-                self._one_at_a_time.release()
-
-        return within(REQUEST_SECONDS + 5, doing, alone)
+    def _configs(self, topics: Collection[str]) -> dict[str, dict[str, Any]]:
+        return self._admins.call(
+            f"read the settings of {listed(topics)}",
+            lambda admin: kafka_topics.read_configs(admin, topics),
+        )

@@ -4,7 +4,8 @@ import logging
 import os
 import re
 import ssl
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Thread
@@ -19,6 +20,13 @@ T = TypeVar("T")
 REQUEST_SECONDS = 10
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_FENCED = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
+_REFUSED = (
+    errors.InvalidReplicationFactorError,
+    errors.InvalidConfigurationError,
+    errors.InvalidTopicError,
+    errors.PolicyViolationError,
+)
 _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})")
 
 # It reports every retry, and at its debug level it prints records and credentials.
@@ -38,6 +46,13 @@ def client_settings(servers: str) -> dict[str, Any]:
         "request_timeout_ms": REQUEST_SECONDS * 1_000,
         "reconnect_backoff_max_ms": 1_000,
     }
+
+
+def replication_factor() -> int | None:
+    value = _variable("REPLICATION_FACTOR")
+    if value and not re.fullmatch(r"[1-9][0-9]?", value):
+        raise ConfigError(f"HEADRACE_KAFKA_REPLICATION_FACTOR must be 1 to 99, not {value!r}")
+    return int(value) if value else None
 
 
 def _security() -> dict[str, Any]:
@@ -80,18 +95,28 @@ def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
 def plain_errors(doing: str) -> Iterator[None]:
     try:
         yield
-    except (errors.ProducerFencedError, errors.InvalidProducerEpochError) as error:
-        raise FencedError(f"cannot {doing}: another process has taken over") from error
     except errors.OffsetOutOfRangeError as error:
         raise OutOfRangeError(f"cannot {doing}: the offset is gone") from error
     except (errors.AuthorizationError, errors.SaslAuthenticationFailedError) as error:
         raise ConfigError(f"Kafka does not allow this user to {doing}: {_brief(error)}") from error
+    except _REFUSED as error:
+        # kafka-python quotes the whole request before the broker's reason.
+        reason = re.search(r"error_message=(['\"])(.+?)\1", str(error))
+        raise ConfigError(f"cannot {doing}: {reason[2] if reason else _brief(error)}") from error
     except (errors.KafkaError, OSError, ValueError) as error:
+        # A producer that learns of it in the middle of a batch wraps it in a plain KafkaError.
+        if any(isinstance(each, _FENCED) for each in (error, *error.args)):
+            raise FencedError(f"cannot {doing}: another process has taken over") from error
         raise LogError(f"cannot {doing}: {_brief(error)}") from error
 
 
-def within(seconds: float, doing: str, call: Callable[[], T]) -> T:
-    """Give up on a call that takes too long. Several of kafka-python's have no time limit."""
+def within(
+    seconds: float, doing: str, call: Callable[[], T], check: Callable[[float], None] | None = None
+) -> T:
+    """Give up on a call that takes too long. Several of kafka-python's have no time limit.
+
+    Every second, `check` is told how long it has been, and may raise.
+    """
     result: Future[T] = Future()
 
     def run() -> None:
@@ -102,11 +127,22 @@ def within(seconds: float, doing: str, call: Callable[[], T]) -> T:
 
     thread = Thread(target=run, daemon=True)
     thread.start()
-    thread.join(seconds)
+    started = time.monotonic()
+    thread.join(min(seconds, 1.0))
+    while thread.is_alive() and (waited := time.monotonic() - started) < seconds:
+        if check:
+            check(waited)
+        thread.join(min(seconds - waited, 1.0))
     if not result.done():
         raise LogError(f"cannot {doing}: Kafka has not answered for {seconds:g} s")
     with plain_errors(doing):
         return result.result()
+
+
+def listed(names: Iterable[object]) -> str:
+    """Name topics or partitions in an error's one line."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:6]) + (f" and {len(texts) - 6} more" if texts[6:] else "")
 
 
 def _brief(error: Exception) -> str:

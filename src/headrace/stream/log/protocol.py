@@ -1,6 +1,6 @@
 """What headrace needs from a log. Every failure is a LogError, or a DiskError."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -26,6 +26,12 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
     value: bytes | None
     key: bytes | None = None
     headers: Headers | None = None
+
+    def size(self) -> int:
+        size = len(self.value or b"") + len(self.key or b"")
+        for key, value in self.headers or ():
+            size += len(key) + len(value or b"")
+        return size
 
 
 class Unreadable(Message, frozen=True, gc=False):
@@ -55,6 +61,19 @@ class TopicInfo(NamedTuple):
     """A topic that is deleted and made anew gets another."""
     partitions: int
     leaderless: frozenset[int] = frozenset()
+    replicas: int = 1
+
+
+def unavailable(places: Iterable[Place], found: Mapping[str, TopicInfo]) -> str | None:
+    """Say why the first of these partitions that cannot be used cannot."""
+    for place in places:
+        if (info := found.get(place.topic)) is None:
+            return f"there is no topic {place.topic}"
+        if place.partition >= info.partitions:
+            return f"there is no partition {place}"
+        if place.partition in info.leaderless:
+            return f"{place} has no leader"
+    return None
 
 
 class Keep(StrEnum):

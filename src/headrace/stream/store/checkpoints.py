@@ -1,18 +1,17 @@
 """Small notes that a stream keeps by key, written in the transactions that they describe."""
 
 from contextlib import closing, suppress
-from typing import Any, TypeVar
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
-from headrace.errors import FencedError, StateError
+from headrace.errors import FencedError
 from headrace.stream.config import DEFAULT_GROUP
-from headrace.stream.log.protocol import Log, Message, Place
-from headrace.stream.log.scan import scan
+from headrace.stream.log.notes import KeyedNotes, note
+from headrace.stream.log.protocol import Log, Place
 from headrace.stream.settings import Settings
 from headrace.stream.topics import checkpoints
 
-T = TypeVar("T")
+__all__ = ["Handover", "InputIds", "Notes", "note", "note_group"]
 
 
 class Handover(Struct, frozen=True):
@@ -23,28 +22,19 @@ class Handover(Struct, frozen=True):
     read: list[tuple[Place, int]]
 
 
-def note(kind: str, name: str, value: Any) -> Message:
-    return Message(json.encode(value), key=json.encode([kind, name]))
+class InputIds(Struct, frozen=True):
+    """The ids of the topics that a shard's positions are in, those of its handover included."""
+
+    shard: int
+    ids: dict[str, str]
 
 
-class Notes:
-    """The latest note under each key, as of now."""
-
+class Notes(KeyedNotes):
     def __init__(self, log: Log, stream: str) -> None:
-        self._place = checkpoints(stream)
-        exists = log.partitions(self._place.topic)
-        records = scan(log, self._place, settled=True) if exists else ()
-        self._latest = {message.key: message.value for _, message in records}
+        super().__init__(log, checkpoints(stream))
 
-    def of_kind(self, kind: str, note_type: type[T]) -> list[T]:
-        try:
-            return [
-                json.decode(value or b"", type=note_type)
-                for key, value in self._latest.items()
-                if json.decode(key or b"")[0] == kind
-            ]
-        except DecodeError as error:
-            raise StateError(f"{self._place.topic} is damaged: {error}") from None
+    def input_ids(self) -> dict[int, dict[str, str]]:
+        return {each.shard: each.ids for each in self.of_kind("inputs", InputIds)}
 
     def handovers(self) -> list[Handover]:
         return self.of_kind("shard", Handover)

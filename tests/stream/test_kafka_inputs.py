@@ -1,0 +1,198 @@
+"""Input topics that are made anew, lose a leader, or hold what the client cannot decode."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from threading import Event
+
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.record import default_records
+from msgspec.structs import replace
+
+from headrace.errors import LogError
+from headrace.stream import intake
+from headrace.stream.core.records import Input
+from headrace.stream.log.kafka import KafkaLog
+from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.runner import Runner, prepare
+from headrace.stream.settings import Settings
+from tests.stream.kafka_user import User
+from tests.support import encoded, learn_waiting, published, rows, until
+
+EVENTS = [event | {"id": f"e{n}"} for n, event in enumerate(rows(600))]
+
+
+@pytest.fixture
+def cluster(kafka):
+    with closing(KafkaLog(kafka)) as log:
+        yield log
+
+
+@pytest.fixture
+def user(kafka):
+    with closing(User(kafka)) as user:
+        yield user
+
+
+@pytest.fixture
+def settings(name):
+    return Settings(target="y", models=("gaussian-nb",), topics=(name,))
+
+
+def make_anew(user, topic, events, partitions=1):
+    if user.partitions(topic):
+        user.delete(topic)
+    user.create(topic, num_partitions=partitions)
+    for partition in range(partitions):
+        user.send(topic, events[partition::partitions], partition)
+
+
+def run_until(runner, condition):
+    until(lambda: [runner.advance(0.05), condition()][1], seconds=30)
+
+
+def ids(log, stream, shards=1):
+    topic = f"{stream}.predictions"
+    return [each["id"] for shard in range(shards) for each in published(log, topic, shard)]
+
+
+def test_a_topic_made_anew_between_runs_is_read_once_from_its_start(cluster, user, name, settings):
+    make_anew(user, name, EVENTS[:200])
+    learn_waiting(cluster, name, settings)
+    make_anew(user, name, EVENTS[200:])
+    [shard] = prepare(cluster, name, settings)
+    # Crash when the change is seen, when it is committed, and after a batch.
+    with closing(Runner(cluster, shard, settings)) as runner:
+        runner.intake.review()
+    with closing(Runner(cluster, shard, settings)) as runner:
+        runner.look_ahead()
+    with closing(Runner(cluster, shard, settings)) as runner:
+        until(lambda: runner.advance(0.1), seconds=5)
+    assert learn_waiting(cluster, name, settings)["events"] == 600
+    assert ids(cluster, name) == [event["id"] for event in EVENTS]
+    assert [alert["kind"] for alert in published(cluster, f"{name}.alerts")] == ["reset"]
+
+
+def test_a_topic_made_anew_between_reviews_is_read_once_from_its_start(
+    cluster, user, name, settings, monkeypatch
+):
+    monkeypatch.setattr(intake, "_REVIEW_SECONDS", 600)
+    make_anew(user, name, EVENTS[:200])
+    [shard] = prepare(cluster, name, settings)
+    with closing(Runner(cluster, shard, settings)) as runner:
+        counts = runner.owner.state.counts
+        run_until(runner, lambda: counts.events == 200)
+        make_anew(user, name, EVENTS[200:])
+        run_until(runner, lambda: runner.intake.positions[Place(name)] == 400)
+    assert ids(cluster, name) == [event["id"] for event in EVENTS]
+
+
+@pytest.mark.parametrize("shards", [(1, 2, 2, 2), (1, 1, 2, 1), (2, 2, 1, 1)])
+def test_a_handover_does_not_carry_positions_into_a_topic_made_anew(
+    cluster, user, name, settings, shards
+):
+    make_anew(user, name, EVENTS[:400], partitions=2)
+    for count in shards[:2]:
+        learn_waiting(cluster, name, replace(settings, shards=count))
+    make_anew(user, name, EVENTS[400:500], partitions=2)
+    learn_waiting(cluster, name, replace(settings, shards=shards[2]))
+    user.send(name, EVENTS[500:], partition=1)
+    assert learn_waiting(cluster, name, replace(settings, shards=shards[3]))["events"] == 600
+    assert sorted(ids(cluster, name, 2)) == sorted(event["id"] for event in EVENTS)
+
+
+class RawKey(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
+@pytest.mark.parametrize("codec", [None, "zstd"])
+def test_a_header_key_that_is_not_utf8_costs_only_its_record(
+    kafka, cluster, user, name, settings, codec
+):
+    user.create(name)
+    producer = KafkaProducer(bootstrap_servers=kafka, compression_type=codec, linger_ms=500)
+    with closing(producer):
+        for number, event in enumerate(EVENTS[:10]):
+            key = RawKey("ab") if number in (0, 4, 9) else "trace"
+            producer.send(name, encoded(event), headers=[(key, b"1")])
+    result = learn_waiting(cluster, name, settings)
+    assert (result["learned"], result["rejected"]) == (7, 3)
+    rejected = published(cluster, f"{name}.rejected")
+    assert [each["origin"] for each in rejected] == [f"{name}/0@{n}" for n in (0, 4, 9)]
+    assert "key is not UTF-8" in rejected[0]["reason"]
+
+
+def test_a_batch_that_cannot_be_unpacked_is_rejected_record_by_record(
+    cluster, user, name, settings, monkeypatch
+):
+    user.create(name)
+    user.send(name, EVENTS[:20], compression_type="gzip", linger_ms=300)
+    user.send(name, EVENTS[20:25])
+    monkeypatch.setattr(default_records, "gzip_decode", lambda data: b"\x7f")
+    result = learn_waiting(cluster, name, settings)
+    assert (result["learned"], result["rejected"]) == (5, 20)
+
+
+def test_a_missing_topic_is_the_trouble_until_it_comes(cluster, user, name, settings):
+    [shard] = prepare(cluster, name, settings)
+    with closing(Runner(cluster, shard, settings)) as runner:
+        runner.look_ahead()
+        assert runner.intake.trouble == f"waiting for topic {name} to be created"
+        user.create(name)
+        runner.look_ahead()
+        assert runner.intake.trouble is None
+
+
+def test_a_deleted_topic_is_named(cluster, user, name):
+    cluster.create({name: Keep.RECENT}, 1)
+    with closing(cluster.writer(name)) as writer:
+        writer.commit({Place(name): [Message(b"1")]})
+        user.delete(name)
+        with pytest.raises(LogError, match=f"there is no topic {name}"):
+            writer.commit({Place(name): [Message(b"2")]})
+    with pytest.raises(LogError, match=f"there is no topic {name}"):
+        cluster.spans([Place(name)])
+
+
+def test_a_request_that_hangs_holds_up_no_other(cluster, name, monkeypatch):
+    hanging, release = Event(), Event()
+    monkeypatch.setattr(
+        KafkaAdminClient, "delete_records", lambda *_: [hanging.set(), release.wait(30)]
+    )
+    with ThreadPoolExecutor() as pool:
+        trimming = pool.submit(cluster.trim, Place(name), 0)
+        hanging.wait()
+        try:
+            assert cluster.partitions(name) == 0 and not trimming.done()
+        finally:
+            release.set()
+
+
+def test_a_stream_goes_on_without_a_broker_and_reads_its_partition_once_it_is_back(
+    two_brokers, name, settings, monkeypatch
+):
+    monkeypatch.setattr(intake, "_REVIEW_SECONDS", 0.3)
+    first, second = two_brokers
+    with closing(KafkaLog(first.address)) as log, closing(User(first.address)) as user:
+        user.create(name, assignments={0: [1], 1: [2]})
+        user.send(name, EVENTS[:10], partition=1)
+        [shard] = prepare(log, name, settings)
+        with closing(Runner(log, shard, settings)) as runner:
+            counts = runner.owner.state.counts
+            run_until(runner, lambda: counts.learned == 10)
+            user.send(name, EVENTS[10:20], partition=1)
+            second.kill()
+            run_until(runner, lambda: runner.intake.trouble == f"{name}/1 has no leader")
+            before = counts.learned
+            with closing(User(first.address)) as later:
+                later.send(name, EVENTS[20:30])
+            runner.submit([Input("event", encoded(EVENTS[30]))])
+            run_until(runner, lambda: counts.learned == before + 11)
+            with pytest.raises(LogError, match=f"{name}/1 has no leader"):
+                log.spans([Place(name, 1)])
+            prepare(log, f"{name}-2", settings)
+            assert log.describe([f"{name}-2.journal"])[f"{name}-2.journal"].replicas == 2
+            second.start()
+            run_until(runner, lambda: counts.learned == 31 and not runner.intake.trouble)
+        assert sorted(ids(log, name)) == sorted(event["id"] for event in EVENTS[:31])

@@ -1,0 +1,201 @@
+"""Whose topics are whose, which may expire, and how many replicas they get."""
+
+from contextlib import closing
+
+import pytest
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from msgspec.structs import replace
+
+from headrace.errors import ConfigError, StateError
+from headrace.stream.log.kafka import KafkaLog
+from headrace.stream.log.protocol import Place
+from headrace.stream.runner import prepare
+from headrace.stream.settings import Settings
+from headrace.stream.topics import OUTPUTS, create_inputs
+from tests.stream.kafka_user import User, start_of
+from tests.support import learn_waiting, raw, rows, until
+
+SETTINGS = Settings(target="y", models=("gaussian-nb",), retention_mb=0.001)
+EVENTS = list(rows(100))
+LARGE = {"max.message.bytes": "8388608"}
+LASTING = {"retention.ms": "-1", "retention.bytes": "-1"}
+AS_RELEASED = LARGE | LASTING | {"cleanup.policy": "delete", "segment.bytes": "33554432"}
+
+
+@pytest.fixture
+def cluster(kafka):
+    with closing(KafkaLog(kafka)) as log:
+        yield log
+
+
+@pytest.fixture
+def user(kafka):
+    with closing(User(kafka)) as user:
+        yield user
+
+
+@pytest.mark.parametrize(("listed", "configs"), [(True, {}), (False, LARGE), (True, AS_RELEASED)])
+def test_a_users_topic_with_one_of_our_names_is_read_and_left_alone(
+    cluster, user, name, listed, configs
+):
+    topic = f"{name}.events"
+    user.create(topic, configs)
+    before = user.configs(topic)
+    settings = replace(SETTINGS, topics=(topic,) * listed, shards=2)
+    for learned in (100, 200):
+        user.send(topic, EVENTS)
+        assert learn_waiting(cluster, name, settings)["learned"] == learned
+    assert len(raw(cluster, topic)) == 200
+    assert (len(user.partitions(topic)), user.configs(topic)) == (1, before)
+
+
+def test_our_topic_is_trimmed_until_a_user_makes_it_anew_and_again_once_we_do(cluster, user, name):
+    topic = f"{name}.events"
+    settings = replace(SETTINGS, topics=(topic,))
+
+    def trimmed():
+        user.send(topic, EVENTS)
+        learn_waiting(cluster, name, settings)
+        return start_of(cluster, topic) > 0
+
+    create_inputs(cluster, name, 1)
+    assert trimmed()
+    user.delete(topic)
+    user.create(topic, AS_RELEASED)
+    assert not trimmed()
+    user.delete(topic)
+    create_inputs(cluster, name, 1)
+    assert trimmed()
+
+
+def test_a_released_versions_own_topics_are_still_trimmed_and_grown(cluster, user, name):
+    compact = {"cleanup.policy": "compact", "segment.bytes": "16777216"}
+    user.create(f"{name}.checkpoints", LARGE | compact)
+    for topic in ("events", "journal", "snapshots"):
+        user.create(f"{name}.{topic}", AS_RELEASED)
+    for topic in OUTPUTS:
+        user.create(f"{name}.{topic}", LARGE | {"cleanup.policy": "delete"})
+    user.create(f"{name}.labels")
+    user.send(f"{name}.events", EVENTS)
+    user.send(f"{name}.labels", [{"id": f"x{n}", "label": "big"} for n in range(100)])
+    learn_waiting(cluster, name, replace(SETTINGS, shards=2))
+    assert start_of(cluster, f"{name}.events") > 80
+    assert start_of(cluster, f"{name}.labels") == 0
+    counts = [cluster.partitions(f"{name}.{t}") for t in ("events", "alerts", "journal", "labels")]
+    assert counts == [2, 2, 2, 1]
+
+
+@pytest.mark.parametrize("topic", ["predictions", "journal"])
+def test_a_users_topic_gets_no_partitions_from_us(cluster, user, name, topic):
+    user.create(f"{name}.{topic}", LASTING)
+    with pytest.raises(ConfigError, match=rf"{name}\.{topic} needs 2 partitions"):
+        prepare(cluster, name, replace(SETTINGS, shards=2))
+    assert cluster.partitions(f"{name}.{topic}") == 1
+
+
+@pytest.mark.parametrize("topic", ["journal", "snapshots", "checkpoints"])
+def test_a_users_records_where_we_keep_state_stop_the_start_and_stay(cluster, user, name, topic):
+    user.create(f"{name}.{topic}", LASTING)
+    user.send(f"{name}.{topic}", EVENTS)
+    with pytest.raises(StateError):
+        learn_waiting(cluster, name, SETTINGS)
+    assert len(raw(cluster, f"{name}.{topic}")) == 100
+
+
+def test_an_operators_topics_work_and_our_old_snapshots_leave_them(cluster, user, name):
+    user.create(f"{name}.checkpoints", LARGE | {"cleanup.policy": "compact"})
+    for topic in ("events", "labels", *OUTPUTS, "journal", "snapshots"):
+        user.create(f"{name}.{topic}", LARGE | LASTING)
+    for _ in range(3):
+        user.send(f"{name}.events", EVENTS)
+        result = learn_waiting(cluster, name, SETTINGS)
+    assert result["learned"] == len(raw(cluster, f"{name}.events")) == 300
+    assert start_of(cluster, f"{name}.snapshots") > 0
+
+
+def test_a_stream_does_not_trim_another_streams_topic(cluster, user, name):
+    create_inputs(cluster, name, 1)
+    user.send(f"{name}.events", EVENTS)
+    result = learn_waiting(cluster, f"{name}-2", replace(SETTINGS, topics=(f"{name}.events",)))
+    assert (result["learned"], start_of(cluster, f"{name}.events")) == (100, 0)
+
+
+@pytest.mark.parametrize(
+    ("topic", "configs", "advice"),
+    [
+        ("journal", {"cleanup.policy": "compact"} | LASTING, "cleanup.policy=delete"),
+        ("snapshots", {"cleanup.policy": "compact,delete"} | LASTING, "cleanup.policy=delete"),
+        ("checkpoints", {"cleanup.policy": "compact,delete"}, "cleanup.policy=compact"),
+    ],
+)
+def test_state_that_would_be_compacted_or_expire_is_refused(
+    cluster, user, name, topic, configs, advice
+):
+    user.create(f"{name}.{topic}", configs)
+    with pytest.raises(ConfigError, match=rf"would expire {name}\.{topic}.*set {advice} on"):
+        prepare(cluster, name, SETTINGS)
+
+
+def test_a_replay_refuses_bookmarks_that_would_expire(cluster, user, name):
+    user.create(f"{name}.checkpoints")
+    with pytest.raises(ConfigError, match=rf"would expire {name}\.checkpoints"):
+        create_inputs(cluster, name, 1)
+
+
+def test_a_refusal_is_not_taken_for_an_answer(new_broker):
+    broker = new_broker()
+    broker.properties |= {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+    }
+    broker.start()
+    with closing(User(broker.address)) as user, closing(KafkaLog(broker.address)) as log:
+        user.create("s.journal", {"retention.ms": "604800000"})
+        journal = ResourcePattern(ResourceType.TOPIC, "s.journal")
+        user.admin.create_acls(
+            [
+                ACL("User:ANONYMOUS", "*", operation, ACLPermissionType.ALLOW, journal)
+                for operation in (ACLOperation.READ, ACLOperation.WRITE)
+            ]
+        )
+        until(lambda: not user.configs("s.journal"))
+        with pytest.raises(ConfigError, match=r"s\.journal.*DescribeConfigs"):
+            prepare(log, "s", SETTINGS)
+    broker.kill()
+
+
+def test_an_error_beside_a_groups_members_is_not_taken_for_an_empty_group(
+    cluster, user, name, monkeypatch
+):
+    refusal = {"error": "[Error 30] GroupAuthorizationFailedError", "members": []}
+    monkeypatch.setattr(type(user.admin), "describe_groups", lambda *_: {name: refusal})
+    with pytest.raises(ConfigError, match=f"look up group {name}"):
+        cluster.borrow(name, [Place(name)])
+
+
+@pytest.mark.parametrize(("setting", "replicas"), [("", 2), ("1", 1)])
+def test_topics_get_a_replica_on_each_broker_unless_told(
+    two_brokers, name, monkeypatch, setting, replicas
+):
+    monkeypatch.setenv("HEADRACE_KAFKA_REPLICATION_FACTOR", setting)
+    address = two_brokers[0].address
+    with closing(KafkaLog(address)) as log, closing(User(address)) as user:
+        prepare(log, name, SETTINGS)
+        for topic in ("events", "labels", "checkpoints", "journal", "snapshots", *OUTPUTS):
+            [partition] = user.partitions(f"{name}.{topic}")
+            assert len(partition["replica_nodes"]) == replicas
+        assert user.configs(f"{name}.journal")["min.insync.replicas"] == "1"
+
+
+def test_more_replicas_than_brokers_are_refused(cluster, kafka, name, monkeypatch):
+    monkeypatch.setenv("HEADRACE_KAFKA_REPLICATION_FACTOR", "3")
+    with closing(KafkaLog(kafka)) as log, pytest.raises(ConfigError, match="only 1 broker"):
+        prepare(log, name, SETTINGS)
+
+
+def test_a_journal_with_too_few_replicas_is_named(two_brokers, name, caplog):
+    address = two_brokers[0].address
+    with closing(KafkaLog(address)) as log, closing(User(address)) as user:
+        user.create(f"{name}.journal", AS_RELEASED)
+        prepare(log, name, SETTINGS)
+    assert f"{name}.journal has 1 of 2 replicas" in caplog.text
