@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from select import select
 from typing import Any, Self
@@ -97,13 +98,14 @@ class Client:
         except (OSError, HTTPException) as error:
             self.close()
             raise ServiceError(f"cannot reach headrace at {self.url}: {error}") from error
-        if response.getheader("Content-Type") != "application/json":
-            raise ServiceError(
-                f"{self.url} answered {response.status}: {text[:200]}", response.status
-            )
-        if response.status >= 400:
-            raise ServiceError(json.loads(text).get("error", text), response.status)
-        return json.loads(text)
+        with suppress(ValueError):
+            if response.getheader("Content-Type") == "application/json":
+                answer = json.loads(text)
+                if response.status < 300:
+                    return answer
+                if isinstance(answer, dict) and "error" in answer:
+                    raise ServiceError(answer["error"], response.status)
+        raise ServiceError(f"{self.url} answered {response.status}: {text[:200]}", response.status)
 
 
 def to_plain(value: Any) -> Any:

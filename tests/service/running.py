@@ -37,7 +37,7 @@ class Service:
 
 
 @contextmanager
-def start_service(folder, config, *options, token=""):
+def start_service(folder, config, *options, token="", ready=True):
     path, output = folder / "headrace.toml", folder / f"{uuid4().hex}.log"
     path.write_text(tomli_w.dumps({key: value for key, value in config.items() if value}))
     environment = os.environ | {"HEADRACE_TOKEN": token}
@@ -53,7 +53,8 @@ def start_service(folder, config, *options, token=""):
         url = until(address)[0]
         with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
             service = Service(process, url, output, http)
-            until(service.is_ready)
+            if ready:
+                until(service.is_ready)
             yield service
 
 

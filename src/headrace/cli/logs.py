@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from msgspec import to_builtins
+
 from headrace.cli.console import say
 
 _RECURRING_ALERTS = ("shift", "baseline", "column", "rejections")
@@ -21,6 +23,8 @@ class _JsonFormatter(logging.Formatter):
         }
         if alert := getattr(record, "alert", None):
             entry["alert"] = alert
+        if trouble := getattr(record, "trouble", None):
+            entry["trouble"] = to_builtins(trouble)
         return json.dumps(entry)
 
 

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
+from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from headrace.errors import HeadraceError
 from headrace.service import openapi, prometheus
 from headrace.service.dashboard.page import render_page
-from headrace.service.dashboard.view import knowledge_view, stream_view
+from headrace.service.dashboard.view import stream_view
 from headrace.service.guard import Guard
 from headrace.service.host import Host
 from headrace.service.inspector import Inspector
@@ -21,6 +22,7 @@ from headrace.service.refusal import RefusalError, answer, refusal_for, refuse
 from headrace.service.routing import Router
 from headrace.service.verbs import Verbs
 from headrace.stream.core.report import report, unsure
+from headrace.stream.trouble import Trouble
 
 _NO_FRAMING = {"X-Frame-Options": "DENY", "Content-Security-Policy": "frame-ancestors 'none'"}
 
@@ -34,7 +36,8 @@ def create_app(host: Host, token: str | None) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys([RefusalError, HeadraceError, HTTPException], _on_error),
     )
-    router, metrics = Router(host, token), prometheus.Prometheus(host)
+    router = Router(host, token)
+    metrics = prometheus.Prometheus(host, router.reads)
     _add_views(app, router, host)
     _add_inspection(app, Inspector(router))
     _add_operations(app, host, metrics)
@@ -51,11 +54,14 @@ def _add_views(app: FastAPI, router: Router, host: Host) -> None:
 
     @app.get("/streams", summary="List the streams.")
     async def streams() -> Response:
-        return answer({"streams": router.streams()})
+        trouble = [*filter(None, map(host.trouble, host.shards))]
+        return answer({"streams": router.streams()} | _if_any(trouble))
 
     @app.get("/streams/{stream}", summary="Report a stream's counts and scores.")
     async def stream_report(stream: str, request: Request) -> Response:
-        return answer(await router.look(stream, "", report, request.headers.get(SHARD_HEADER)))
+        only = request.headers.get(SHARD_HEADER)
+        pace = await router.pace(stream, only)
+        return answer(await router.look(stream, "", report, only) | _if_any(pace.trouble))
 
     @app.get("/streams/{stream}/unsure", summary="List the messages most worth labelling.")
     async def unsure_messages(stream: str, request: Request) -> Response:
@@ -68,9 +74,8 @@ def _add_views(app: FastAPI, router: Router, host: Host) -> None:
     async def dashboard(stream: str, request: Request) -> Response:
         only = request.headers.get(SHARD_HEADER)
         view = await router.look(stream, "/dashboard", stream_view, only)
-        return answer(
-            view | {"live": await router.pace(stream, only) | {"writable": host.writable}}
-        )
+        live = asdict(await router.pace(stream, only)) | {"writable": host.writable}
+        return answer(view | {"live": live})
 
     # Workers ask each other for these two, to put a stream's shards together.
     @app.get("/streams/{stream}/pace", include_in_schema=False)
@@ -90,7 +95,7 @@ def _add_inspection(app: FastAPI, inspector: Inspector) -> None:
 
     @app.get("/streams/{stream}/exhibits", include_in_schema=False)
     async def exhibits(stream: str) -> Response:
-        return answer(knowledge_view(await inspector.inspect(stream)))
+        return answer(await inspector.exhibits(stream))
 
 
 def _add_operations(app: FastAPI, host: Host, metrics: prometheus.Prometheus) -> None:
@@ -105,7 +110,11 @@ def _add_operations(app: FastAPI, host: Host, metrics: prometheus.Prometheus) ->
 
     @app.get("/metrics", summary="Prometheus metrics.", response_class=Response)
     async def exposition() -> Response:
-        return Response(metrics.exposition(), media_type=prometheus.CONTENT_TYPE)
+        return Response(await metrics.exposition(), media_type=prometheus.CONTENT_TYPE)
+
+
+def _if_any(trouble: list[Trouble]) -> dict[str, Any]:
+    return {"trouble": trouble} if trouble else {}
 
 
 async def _on_error(_: Request, error: Any) -> Response:

@@ -1,17 +1,20 @@
 """Request bodies: their shapes, their limits, and the inputs that they become."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from msgspec import DecodeError, Meta, Struct, ValidationError, json
+from msgspec import DecodeError, Meta, Raw, Struct, ValidationError, json
 
 from headrace.errors import EventError
 from headrace.service.refusal import RefusalError
 from headrace.stream.core.decoding import decode_fields, nan_to_null
-from headrace.stream.core.records import Input
+from headrace.stream.core.records import BrokenRow, Input
 from headrace.stream.core.values import to_id
+from headrace.stream.schema import MAX_EVENT_BYTES
 from headrace.stream.settings import Settings
 
 MAX_BATCH = 1_000
+_TOO_DEEP = "the JSON is nested too deep"
 
 Verb = Literal["predict", "learn", "label", "forget"]
 Id = Annotated[str, Meta(pattern=r"\S", max_length=1_000)] | int
@@ -38,27 +41,65 @@ class Forget(Struct, forbid_unknown_fields=True):
     id: Id
 
 
-Body = Predict | Learn | Relabel | Forget
+class Malformed(Struct):
+    """A body of the wrong shape. It is rejected in its place, like any other bad record."""
+
+    text: bytes
+    reason: str
+    writes: bool
+    """False for a predict without an id."""
+    id: None = None
+
+
+class _AnyId(Struct):
+    id: Any = None
+
+
+Body = Predict | Learn | Relabel | Forget | Malformed
+_SHAPES: dict[Verb, Any] = {"predict": Predict, "learn": Learn, "label": Relabel, "forget": Forget}
 _BOUNDED = Meta(max_length=MAX_BATCH)
-ONE_OR_MANY: dict[Verb, Any] = {
-    "predict": Predict | Annotated[list[Predict], _BOUNDED],
-    "learn": Learn | Annotated[list[Learn], _BOUNDED],
-    "label": Relabel | Annotated[list[Relabel], _BOUNDED],
-    "forget": Forget | Annotated[list[Forget], _BOUNDED],
-}
-_DECODERS = {verb: json.Decoder(shape) for verb, shape in ONE_OR_MANY.items()}
+ONE_OR_MANY = {verb: one | Annotated[list[one], _BOUNDED] for verb, one in _SHAPES.items()}  # type: ignore[valid-type]
+_DECODERS = {verb: json.Decoder(shape) for verb, shape in _SHAPES.items()}
+_split = json.Decoder(Annotated[list[Raw], _BOUNDED]).decode
 
 
 def parse(verb: Verb, data: bytes) -> Body | list[Body]:
+    """Refuse a request that cannot be split into bodies."""
     try:
-        parsed: Body | list[Body] = _DECODERS[verb].decode(nan_to_null(data))
+        data = nan_to_null(data)
+        if data.lstrip().startswith(b"["):
+            return [_parse_one(verb, text) for text in _split(data)]
+        return _parse_one(verb, data)
     except ValidationError as error:
         raise RefusalError(422, str(error)) from None
     except RecursionError:
-        raise RefusalError(422, "the JSON is nested too deep") from None
+        return Malformed(data, _TOO_DEEP, writes=verb != "predict")
     except (DecodeError, ValueError) as error:
         raise RefusalError(400, f"the body is not valid JSON: {error}") from None
-    return parsed
+
+
+def _parse_one(verb: Verb, text: bytes | Raw) -> Body:
+    try:
+        body: Body = _DECODERS[verb].decode(text)
+    except ValidationError as error:
+        # The wrong shape may have come to light before bad syntax did.
+        json.decode(text, type=Raw)
+        writes = verb != "predict"
+        with suppress(ValidationError):
+            writes = writes or json.decode(text, type=_AnyId).id is not None
+        return Malformed(bytes(text), str(error), writes)
+    return body
+
+
+def encode(body: Body) -> bytes:
+    return body.text if isinstance(body, Malformed) else json.encode(body)
+
+
+def only_reads(body: Body, settings: Settings) -> bool:
+    if isinstance(body, Malformed):
+        return not body.writes
+    # With no target no label will come, so there is nothing to keep an event for.
+    return isinstance(body, Predict) and (body.id is None or settings.target is None)
 
 
 def fields_of(body: Predict | Learn) -> dict[str, Any]:
@@ -66,10 +107,24 @@ def fields_of(body: Predict | Learn) -> dict[str, Any]:
     try:
         return decode_fields(json.encode(body.features))
     except RecursionError:
-        raise EventError("the JSON is nested too deep") from None
+        raise EventError(_TOO_DEEP) from None
 
 
 def to_input(body: Body, settings: Settings) -> Input:
+    """A body that is refused here becomes a broken row, so that the step counts and lists it."""
+    try:
+        return _checked(body, settings)
+    except EventError as error:
+        text = b""
+        with suppress(RecursionError):
+            text = encode(body)[: MAX_EVENT_BYTES + 1]
+        row = BrokenRow(text.decode(errors="backslashreplace"), str(error))
+        return Input("broken", json.encode(row), "http")
+
+
+def _checked(body: Body, settings: Settings) -> Input:
+    if isinstance(body, Malformed):
+        raise EventError(body.reason)
     if isinstance(body, Relabel | Forget):
         return Input("label" if isinstance(body, Relabel) else "forget", json.encode(body), "http")
     fields, label = fields_of(body), body.label if isinstance(body, Learn) else None

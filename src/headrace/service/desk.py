@@ -1,64 +1,105 @@
 """Answering for a shard that runs in this process."""
 
-import asyncio
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from headrace.errors import EventError
+from headrace.errors import EventError, HeadraceError
 from headrace.service import bodies
-from headrace.service.bodies import Body, Predict
+from headrace.service.batching import TIMEOUT_SECONDS, BatchQueue
+from headrace.service.bodies import Body, Malformed, Predict
+from headrace.service.host import Host, running
+from headrace.service.reads import Reads
 from headrace.service.refusal import RefusalError
-from headrace.service.writes import WriteQueue
 from headrace.stream.core import step
-from headrace.stream.core.records import Input, Outcome
+from headrace.stream.core.records import Outcome, Prediction
+from headrace.stream.core.state import State
 from headrace.stream.core.values import to_id
-from headrace.stream.runner import Runner
+from headrace.stream.topics import Shard
 
+MAX_WAITING = 10_000
 _PREDICTIONS_A_TURN = 20
+_IN_DOUBT = "it may or may not have been learned; trying again with the same id is safe"
 
 
 class Desk:
-    def __init__(self, runner: Runner, writable: bool) -> None:
-        self.runner = runner
-        self._writes = WriteQueue(runner) if writable else None
+    """It keeps no runner, so a shard that moves away takes its memory with it."""
+
+    def __init__(self, host: Host, shard: Shard, reads: Reads) -> None:
+        self._host, self._shard, self._reads = host, shard, reads
+        self._writes = BatchQueue(self._commit)
 
     async def answer(self, batch: list[Body], explain: int) -> list[Any]:
         """Answer each body in its place. A rejected one does not spoil the others."""
-        answers: list[Any] = [None] * len(batch)
-        writes: dict[int, Input] = {}
-        settings = self.runner.owner.state.settings
-        for at, body in enumerate(batch):
-            try:
-                # With no target no label will come, so there is nothing to keep an event for.
-                if isinstance(body, Predict) and (body.id is None or settings.target is None):
-                    fields = bodies.fields_of(body)
-                    with self.runner.reading() as state:
-                        answers[at] = step.predict(state, fields, explain)
-                    answers[at].id = to_id(body.id)
-                else:
-                    writes[at] = bodies.to_input(body, settings)
-            except EventError as error:
-                answers[at] = {"status": "rejected", "error": str(error)}
-            if explain or at % _PREDICTIONS_A_TURN == _PREDICTIONS_A_TURN - 1:
-                await asyncio.sleep(0)
-        if writes:
-            if self._writes is None:
-                raise RefusalError(403, "this stream learns from its files alone; use `serve`")
-            outcomes = await self._writes.submit(list(writes.values()))
+        settings = running(self._host, self._shard).owner.state.settings
+        answers: dict[int, Any] = {}
+        reads = [at for at, body in enumerate(batch) if bodies.only_reads(body, settings)]
+        turn = 1 if explain else _PREDICTIONS_A_TURN
+        for start in range(0, len(reads), turn):
+            some: dict[int, Any] = {at: batch[at] for at in reads[start : start + turn]}
+            answers |= await self._read(partial(_predictions, some, explain))
+        if writes := [at for at in range(len(batch)) if at not in answers]:
+            outcomes = await self._write([batch[at] for at in writes])
             for at, outcome in zip(writes, outcomes, strict=True):
-                answers[at] = self._receipt(batch[at], outcome, explain)
-                if explain:
-                    await asyncio.sleep(0)
-        return answers
+                answers[at] = await self._receipt(batch[at], outcome, explain)
+        return [answers[at] for at in range(len(batch))]
 
-    def _receipt(self, body: Body, outcome: Outcome, explain: int) -> Any:
+    async def _read(self, look: Any) -> Any:
+        runners = [running(self._host, self._shard)]
+        return await self._reads.read(self._shard.stream, "predict", runners, look)
+
+    async def _write(self, batch: list[Body]) -> list[Outcome]:
+        """Return once the bodies are learned, or counted as rejected, and that is durable."""
+        if not self._host.writable:
+            raise RefusalError(403, "this stream learns from its files alone; use `serve`")
+        if sum(map(len, self._writes.waiting.values())) + len(batch) > MAX_WAITING:
+            raise RefusalError(429, f"over {MAX_WAITING:,} writes are waiting; slow down")
+        try:
+            return await self._writes.submit(batch, TIMEOUT_SECONDS)
+        except TimeoutError:
+            trouble = self._host.trouble(self._shard)
+            problem = trouble.reason if trouble else f"{self._shard} is slow to commit"
+        except HeadraceError as error:
+            problem = str(error)
+        raise RefusalError(503, f"{problem}; {_IN_DOUBT}")
+
+    def _commit(self, batches: list[list[Body]]) -> list[list[Outcome]]:
+        """Group commit: one transaction for all the requests that are waiting."""
+        runner = running(self._host, self._shard)
+        settings = runner.owner.state.settings
+        inputs = [bodies.to_input(body, settings) for batch in batches for body in batch]
+        outcomes = iter(runner.submit(inputs))
+        return [list(islice(outcomes, len(batch))) for batch in batches]
+
+    async def _receipt(self, body: Body, outcome: Outcome, explain: int) -> Any:
         prediction = outcome.prediction
         if outcome.status == "rejected":
-            return {"status": "rejected", "error": outcome.reason}
+            return _rejected(outcome.reason)
         if isinstance(body, Predict):
             if explain:
-                with self.runner.reading() as state:
-                    return step.explain(state, str(body.id), explain) or prediction
+                id = str(body.id)
+                return await self._read(lambda s: step.explain(s[0], id, explain)) or prediction
             return prediction
         receipt = {"status": outcome.status, "id": prediction.id if prediction else str(body.id)}
         extras = {"prediction": prediction, "note": outcome.reason}
         return receipt | {key: value for key, value in extras.items() if value}
+
+
+def _predictions(
+    batch: dict[int, Predict | Malformed], explain: int, states: list[State]
+) -> dict[int, Any]:
+    def one(body: Predict | Malformed) -> Prediction | dict[str, Any]:
+        if isinstance(body, Malformed):
+            return _rejected(body.reason)
+        try:
+            prediction = step.predict(states[0], bodies.fields_of(body), explain)
+            prediction.id = to_id(body.id)
+        except EventError as error:
+            return _rejected(error)
+        return prediction
+
+    return {at: one(body) for at, body in batch.items()}
+
+
+def _rejected(reason: object) -> dict[str, Any]:
+    return {"status": "rejected", "error": str(reason)}

@@ -2,9 +2,11 @@
 
 from typing import Any, Protocol
 
+from headrace.service.refusal import RefusalError, TroubleError
 from headrace.stream.core.state import State
 from headrace.stream.runner import Runner
 from headrace.stream.topics import Shard
+from headrace.stream.trouble import Trouble, of_runner
 
 
 class Host(Protocol):
@@ -19,9 +21,20 @@ class Host(Protocol):
 
     def runner(self, shard: Shard) -> Runner | None: ...
 
+    def trouble(self, shard: Shard) -> Trouble | None: ...
+
     def address_of(self, shard: Shard) -> str | None: ...
 
     def not_ready(self) -> str | None: ...
+
+
+def running(host: Host, shard: Shard) -> Runner:
+    """Give a shard's runner, or refuse with the reason why there is none here."""
+    if runner := host.runner(shard):
+        return runner
+    if trouble := host.trouble(shard):
+        raise TroubleError(trouble)
+    raise RefusalError(503, f"{shard} has moved to another worker")
 
 
 class Showcase:
@@ -52,6 +65,9 @@ class Showcase:
 
     def runner(self, shard: Shard) -> Runner | None:
         return self._runners.get(shard)
+
+    def trouble(self, shard: Shard) -> Trouble | None:
+        return of_runner(self._runners[shard])
 
     def address_of(self, shard: Shard) -> None:
         return None

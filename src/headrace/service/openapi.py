@@ -8,6 +8,7 @@ from msgspec import Struct, json
 from headrace.service.bodies import ONE_OR_MANY, Verb
 from headrace.service.verbs import MAX_REASONS
 from headrace.stream.core.records import Prediction, Status
+from headrace.stream.trouble import Trouble
 
 
 class Receipt(Struct):
@@ -22,6 +23,7 @@ class Receipt(Struct):
 
 class Error(Struct):
     error: str
+    trouble: list[Trouble] = []
 
 
 _SUMMARIES: dict[Verb, str] = {
@@ -38,7 +40,7 @@ _REFUSALS = {
     413: "The body is too large.",
     422: "The body has the wrong shape, or its event was rejected.",
     429: "Too many writes are waiting.",
-    503: "The stream is recovering, or the log did not answer in time.",
+    503: "The stream is stopped, recovering or too slow.",
 }
 _TYPES = (*ONE_OR_MANY.values(), Prediction, Receipt, Error)
 _SCHEMAS, _COMPONENTS = json.schema_components(_TYPES, ref_template="#/components/schemas/{name}")

@@ -1,32 +1,42 @@
 """Finding who answers for a stream: a shard here, another worker, or several together."""
 
-import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Any
 
-from msgspec import convert, json, to_builtins
+from msgspec import Struct, convert, to_builtins
 
 from headrace.errors import suggest
+from headrace.service import bodies
 from headrace.service.bodies import Body, Predict, Verb
 from headrace.service.desk import Desk
-from headrace.service.host import Host
+from headrace.service.host import Host, running
 from headrace.service.peers import Peers
+from headrace.service.reads import Purpose, Reads
 from headrace.service.refusal import RefusalError
 from headrace.stream.core.panel import to_vote
 from headrace.stream.core.reasons import average
 from headrace.stream.core.records import Prediction
 from headrace.stream.core.state import State
-from headrace.stream.runner import Runner
 from headrace.stream.topics import Shard
+from headrace.stream.trouble import Trouble
 
 View = Callable[[Sequence[State]], dict[str, Any]]
+
+
+class Pace(Struct):
+    """What can be told of shards without waiting for their state."""
+
+    events_per_second: float
+    lag: int
+    forgotten: int = 0
+    trouble: list[Trouble] = []
 
 
 class Router:
     """`only` is the shard that a passed-on request is for."""
 
     def __init__(self, host: Host, token: str | None) -> None:
+        self.reads = Reads()
         self._host = host
         self._peers = Peers(host, token)
         self._desks: dict[Shard, Desk] = {}
@@ -49,57 +59,70 @@ class Router:
                 given = await self._ask(shard, verb, [batch[at] for at in places], explain, only)
                 for at, each in zip(places, given, strict=True):
                     answers[at].append(each)
-        return [_averaged(each) for each in answers]
+        if all(len(each) == 1 for each in answers):
+            return [each[0] for each in answers]
+        return await self.reads.read(stream, "predict", [], lambda _: [*map(_averaged, answers)])
 
     async def look(self, stream: str, path: str, view: View, only: str | None) -> dict[str, Any]:
         """Build a view of a stream. One with a single shard elsewhere is fetched from `path`."""
         shards = self._shards(stream, only)
-        elsewhere = [shard for shard in shards if not self._desk(shard, only)]
+        elsewhere = [shard for shard in shards if not self._is_here(shard, only)]
         if len(shards) == 1 and elsewhere:
-            return json.decode(await self._peers.ask(shards[0], path), type=dict[str, Any])
-        fetched = {shard: await self._copy(shard) for shard in elsewhere}
-        with ExitStack() as still:
-            states = [
-                fetched.get(shard) or still.enter_context(self._here(shard).runner.reading())
-                for shard in shards
-            ]
+            return await self._peers.ask_for(dict[str, Any], shards[0], path)
+        runners = [running(self._host, shard) for shard in shards if shard not in elsewhere]
+        fetched = [await self._copy(shard, "view") for shard in elsewhere]
+
+        def look(local: list[State]) -> dict[str, Any]:
             # A copy, as the step goes on changing what the view refers to.
-            copied: dict[str, Any] = to_builtins(view(states))
+            copied: dict[str, Any] = to_builtins(view(sorted(local + fetched, key=_number)))
             return copied
 
-    async def pace(self, stream: str, only: str | None) -> dict[str, float]:
-        """Add up the shards' throughput and lag."""
-        paces = [
-            {
-                "events_per_second": desk.runner.meter.inputs_per_second(),
-                "lag": desk.runner.intake.lag(),
-            }
-            if (desk := self._desk(shard, only))
-            else json.decode(await self._peers.ask(shard, "/pace"))
-            for shard in self._shards(stream, only)
-        ]
-        return {name: sum(each[name] for each in paces) for name in paces[0]}
+        return await self.reads.read(stream, "view", runners, look)
 
-    async def dump(self, stream: str, only: str) -> bytes:
-        return await asyncio.to_thread(_dump, self._here(self._shards(stream, only)[0]).runner)
+    async def pace(self, stream: str, only: str | None) -> Pace:
+        """Add up the shards' figures."""
+        paces = [await self._pace(shard, only) for shard in self._shards(stream, only)]
+        return Pace(
+            sum(each.events_per_second for each in paces),
+            sum(each.lag for each in paces),
+            sum(each.forgotten for each in paces),
+            [trouble for each in paces for trouble in each.trouble],
+        )
+
+    async def dump(self, stream: str, only: str, purpose: Purpose = "view") -> bytes:
+        runner = running(self._host, self._shards(stream, only)[0])
+        return await self.reads.read(stream, purpose, [runner], lambda states: states[0].dump())
 
     async def copies(self, stream: str) -> list[State]:
         """Copy every shard's state, for work that takes too long to hold them still."""
-        return [await self._copy(shard) for shard in self._shards(stream, None)]
+        return [await self._copy(shard, "inspect") for shard in self._shards(stream, None)]
+
+    async def _pace(self, shard: Shard, only: str | None) -> Pace:
+        if not self._is_here(shard, only):
+            return await self._peers.ask_for(Pace, shard, "/pace")
+        runner, trouble = running(self._host, shard), self._host.trouble(shard)
+        rate, counts = runner.meter.inputs_per_second(), runner.owner.state.counts
+        return Pace(rate, runner.intake.lag(), counts.forgotten, [trouble] if trouble else [])
 
     async def _ask(
         self, shard: Shard, verb: Verb, batch: list[Body], explain: int, only: str | None
     ) -> list[Any]:
-        if desk := self._desk(shard, only):
-            return await desk.answer(batch, explain)
-        return json.decode(
-            await self._peers.ask(shard, f"/{verb}?explain={explain}", batch), type=list[Any]
-        )
+        if self._is_here(shard, only):
+            if shard not in self._desks:
+                self._desks[shard] = Desk(self._host, shard, self.reads)
+            return await self._desks[shard].answer(batch, explain)
+        body = b"[%b]" % b",".join(map(bodies.encode, batch))
+        answers = await self._peers.ask_for(list[Any], shard, f"/{verb}?explain={explain}", body)
+        if len(answers) != len(batch):
+            raise RefusalError(503, f"the worker of {shard} did not answer for every body")
+        return answers
 
-    async def _copy(self, shard: Shard) -> State:
-        runner = self._host.runner(shard)
-        dumping = asyncio.to_thread(_dump, runner) if runner else self._peers.ask(shard, "/state")
-        return await asyncio.to_thread(State.load, await dumping)
+    async def _copy(self, shard: Shard, purpose: Purpose) -> State:
+        if self._is_here(shard, None):
+            dumped = await self.dump(shard.stream, str(shard.number), purpose)
+        else:
+            dumped = await self._peers.ask(shard, "/state")
+        return await self.reads.read(shard.stream, purpose, [], lambda _: State.load(dumped))
 
     def _owners(self, shards: list[Shard], body: Body) -> list[Shard]:
         if body.id is None:
@@ -115,21 +138,13 @@ class Router:
             raise RefusalError(404, f"there is no stream {stream[:200]!r}; {hint}")
         return shards
 
-    def _desk(self, shard: Shard, only: str | None) -> Desk | None:
-        return self._here(shard) if only is not None or self._host.runner(shard) else None
-
-    def _here(self, shard: Shard) -> Desk:
-        if (runner := self._host.runner(shard)) is None:
-            self._desks.pop(shard, None)
-            raise RefusalError(503, f"{shard} is recovering, or has moved to another worker")
-        if shard not in self._desks or self._desks[shard].runner is not runner:
-            self._desks[shard] = Desk(runner, self._host.writable)
-        return self._desks[shard]
+    def _is_here(self, shard: Shard, only: str | None) -> bool:
+        """A shard that is in trouble here is answered for here, with the reason."""
+        return only is not None or bool(self._host.runner(shard) or self._host.trouble(shard))
 
 
-def _dump(runner: Runner) -> bytes:
-    with runner.reading() as state:
-        return state.dump()
+def _number(state: State) -> int:
+    return state.shard
 
 
 def _averaged(answers: list[Any]) -> Any:

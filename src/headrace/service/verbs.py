@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections import Counter
 from typing import Any, get_args
 from urllib.parse import parse_qs
 
@@ -19,6 +20,8 @@ from headrace.service.routing import Router
 MAX_BODY_BYTES = 4_000_000
 MAX_BYTES_IN_FLIGHT = 32_000_000
 MAX_REASONS = 100
+_LEAST_BYTES = MAX_BYTES_IN_FLIGHT // 800
+"""What a request counts as at least, so that one stream's cannot fill the server's 1,000."""
 _BODY_SECONDS = 30
 _PATH = re.compile(rf"/streams/([^/]+)/({'|'.join(get_args(bodies.Verb))})")
 _STATUS_CODES = {"rejected": 422, "early": 202, "pending": 202}
@@ -33,19 +36,23 @@ class Verbs:
         self._router = router
         self._metrics = metrics
         # A body counts until it is answered, so that a flood cannot fill memory.
-        self._bytes_in_flight = 0
+        self._in_flight: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not (route := _PATH.fullmatch(scope["path"])):
             return await self._app(scope, receive, send)
         started, data = time.perf_counter(), bytearray()
         verb: Any = route[2]
+        stream = route[1]
+        self._in_flight[stream] += _LEAST_BYTES
         try:
-            response = await self._respond(route[1], verb, scope, receive, data)
+            response = await self._respond(stream, verb, scope, receive, data)
         except (RefusalError, HeadraceError) as error:
             response = refusal_for(error)
         finally:
-            self._bytes_in_flight -= len(data)
+            self._in_flight[stream] -= max(len(data), _LEAST_BYTES)
+            if not self._in_flight[stream]:
+                del self._in_flight[stream]
         self._metrics.observe(verb, response.status_code, time.perf_counter() - started)
         return await response(scope, receive, send)
 
@@ -57,8 +64,8 @@ class Verbs:
             raise RefusalError(405, f"{verb} takes a POST")
         if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             raise RefusalError(413, _TOO_LARGE)
-        if await self._read_some(receive, data):
-            await self._read_rest(receive, data)
+        if await self._read_some(stream, receive, data):
+            await self._read_rest(stream, receive, data)
 
         only = headers.get(SHARD_HEADER.encode())
         parsed = bodies.parse(verb, bytes(data))
@@ -74,23 +81,30 @@ class Verbs:
         status = answers[0].get("status") if isinstance(answers[0], dict) else None
         return answer(answers[0], _STATUS_CODES.get(status or "", 200))
 
-    async def _read_some(self, receive: Receive, data: bytearray) -> bool:
+    async def _read_some(self, stream: str, receive: Receive, data: bytearray) -> bool:
         """Add to the body, and say whether there is more."""
         message = await receive()
         if message["type"] != "http.request":
             raise RefusalError(400, "the body was cut short")
+        counted = max(len(data), _LEAST_BYTES)
         data += message["body"]
-        self._bytes_in_flight += len(message["body"])
+        self._in_flight[stream] += max(len(data), _LEAST_BYTES) - counted
         if len(data) > MAX_BODY_BYTES:
             raise RefusalError(413, _TOO_LARGE)
-        if self._bytes_in_flight > MAX_BYTES_IN_FLIGHT:
+        if self._in_flight.total() > MAX_BYTES_IN_FLIGHT and not self._within_share(stream):
             raise RefusalError(429, "too much is being sent at once; slow down")
         return bool(message.get("more_body"))
 
-    async def _read_rest(self, receive: Receive, data: bytearray) -> None:
+    def _within_share(self, stream: str) -> bool:
+        """What waits for a slow stream must leave room for the others."""
+        streams = self._router.streams()
+        share = max(MAX_BYTES_IN_FLIGHT / max(1, len(streams)), _LEAST_BYTES)
+        return stream in streams and self._in_flight[stream] <= share
+
+    async def _read_rest(self, stream: str, receive: Receive, data: bytearray) -> None:
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                while await self._read_some(receive, data):
+                while await self._read_some(stream, receive, data):
                     pass
         except TimeoutError:
             raise RefusalError(408, f"the body took more than {_BODY_SECONDS} s") from None

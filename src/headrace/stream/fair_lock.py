@@ -1,5 +1,7 @@
 """A lock that a busy thread cannot hog."""
 
+import math
+import time
 from threading import Lock
 
 
@@ -11,21 +13,27 @@ class FairLock:
     def __init__(self) -> None:
         self._door = Lock()
         self._room = Lock()
+        self._taken_at = math.inf
 
     def __enter__(self) -> None:
-        with self._door:
-            self._room.acquire()
+        self.acquire()
 
     def acquire(self, wait: bool = True) -> bool:
         if not self._door.acquire(wait):
             return False
         try:
-            return self._room.acquire(wait)
+            if taken := self._room.acquire(wait):
+                self._taken_at = time.monotonic()
+            return taken
         finally:
             self._door.release()
 
     def release(self) -> None:
+        self._taken_at = math.inf
         self._room.release()
 
     def __exit__(self, *_: object) -> None:
-        self._room.release()
+        self.release()
+
+    def held_seconds(self) -> float:
+        return max(0.0, time.monotonic() - self._taken_at)

@@ -1,5 +1,6 @@
 """How fast a shard is going in this process. None of it is part of the stream's state."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -16,17 +17,25 @@ class Meter:
         self.batch_seconds = 0.0
         self._by_second: Counter[int] = Counter()
         self._records = self._bytes = 0
+        self._started = math.inf
 
     @contextmanager
     def timing(self, inputs: int) -> Iterator[None]:
-        started = time.monotonic()
-        yield
+        started = self._started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started = math.inf
         now = time.monotonic()
         self.batches += 1
         self.batch_seconds += now - started
         self._by_second[int(now)] += inputs
         if len(self._by_second) > _RATE_SECONDS + 1:
             del self._by_second[min(self._by_second)]
+
+    def running_seconds(self) -> float:
+        """How long the present batch has taken so far."""
+        return max(0.0, time.monotonic() - self._started)
 
     def inputs_per_second(self) -> float:
         """Average over the last few whole seconds."""

@@ -4,93 +4,82 @@ import logging
 import math
 import time
 from collections.abc import Mapping
-from contextlib import closing
-from functools import partial
+from contextlib import suppress
 from threading import Event, Thread
 
-from headrace.errors import ConfigError, DiskError, LogError, StateError
+from headrace.errors import ConfigError, DiskError, HeadraceError, LogError
+from headrace.stream import trouble
 from headrace.stream.config import Config
-from headrace.stream.log.protocol import Group, Log, Place
-from headrace.stream.runner import Runner, prepare
-from headrace.stream.settings import Settings
-from headrace.stream.store.checkpoints import note_group
+from headrace.stream.log.protocol import Group, Log
+from headrace.stream.retrying import (
+    FIRST_RETRY_SECONDS,
+    POLL_SECONDS,
+    Preparation,
+    ShardThread,
+    missing,
+)
+from headrace.stream.runner import Runner
 from headrace.stream.topics import Shard, partition_for
+from headrace.stream.trouble import Trouble
 
 logger = logging.getLogger(__name__)
-_POLL_SECONDS = 0.1
-_RETRY_SECONDS = 1.0
 _PROBE_SECONDS = 2.0
-
-
-class ShardThread(Thread):
-    """Recovery can be long. On a thread of its own it does not keep the group waiting."""
-
-    def __init__(self, log: Log, shard: Shard, settings: Settings) -> None:
-        super().__init__(name=str(shard), daemon=True)
-        self.runner: Runner | None = None
-        """Set while the shard is recovered and running."""
-        self.error: Exception | None = None
-        self._open = partial(Runner, log, shard, settings)
-        self._stopping = Event()
-        self._tidy_up = False
-
-    def stop(self, tidy_up: bool) -> None:
-        """Finish the batch. A shard that has moved on is not ours to tidy up."""
-        self._tidy_up = tidy_up
-        self._stopping.set()
-
-    def run(self) -> None:
-        logger.info("%s: recovering", self.name)
-        try:
-            with closing(self._open()) as runner:
-                self.runner = runner
-                learned = runner.owner.state.counts.learned
-                logger.info("%s: running, with %s events learned", self.name, f"{learned:,}")
-                while not self._stopping.is_set():
-                    runner.advance(_POLL_SECONDS)
-                if self._tidy_up:
-                    runner.tidy()
-        except Exception as error:
-            self.error = error
-        finally:
-            self.runner = None
+_PREPARE_SECONDS = 5.0
+_REBALANCE_SECONDS = 30
+_REPEAT_SECONDS = 60
 
 
 class Worker:
     writable = True
 
-    def __init__(self, log: Log, config: Config, address: str = "") -> None:
+    def __init__(
+        self, log: Log, config: Config, address: str = "", refused: Mapping[str, Exception] = {}
+    ) -> None:
+        """`refused` has the streams whose settings could not be read, and why."""
         self.threads: dict[Shard, ShardThread] = {}
-        self._log = log
-        self._config = config
-        self._address = address
-        self._shards: Mapping[Place, Shard] = {
-            shard.place("journal"): shard
-            for stream, settings in config.streams.items()
-            for shard in prepare(log, stream, settings)
-        }
-        for stream in config.streams:
-            note_group(log, stream, config.group)
-        self._partitions = {name: log.partitions(f"{name}.labels") for name in config.streams}
-        self._broken: set[Shard] = set()
+        self._log, self._config, self._address = log, config, address
+        self._failed = dict(refused)
+        """Faults of whole streams, apart from those of their preparation."""
+        self._streams = {name: Preparation(log, config, name) for name in config.streams}
+        self._groups: list[Group] = []
+        self._subscribed: set[str] = set()
+        self._said: dict[Trouble, float] = {}
         self._joined = False
         self._heard_at = -math.inf
+        for preparation in self._streams.values():
+            preparation.start()
+            deadline = time.monotonic() + _PREPARE_SECONDS
+            while preparation.is_alive() and not preparation.error and time.monotonic() < deadline:
+                preparation.join(POLL_SECONDS)
 
     @property
     def shards(self) -> list[Shard]:
-        return list(self._shards.values())
+        prepared = {name: each.shards for name, each in self._streams.items()}
+        names = [*prepared, *(name for name in list(self._failed) if name not in prepared)]
+        return [shard for name in names for shard in prepared.get(name) or [Shard(name)]]
 
     def shard_for(self, stream: str, id: str) -> int:
         """Name the shard that reads records keyed by this id."""
-        return partition_for(id, self._partitions[stream]) % self._config.streams[stream].shards
+        partition = partition_for(id, self._streams[stream].label_partitions)
+        return partition % self._config.streams[stream].shards
 
     def runner(self, shard: Shard) -> Runner | None:
         thread = self.threads.get(shard)
         return thread.runner if thread else None
 
+    def trouble(self, shard: Shard) -> Trouble | None:
+        """Say what holds a shard up here. One that runs on another worker has no trouble here."""
+        if thread := self.threads.get(shard):
+            return thread.trouble()
+        if error := self._error(shard):
+            return trouble.of_error(shard, error)
+        if not self._streams[shard.stream].shards:
+            return Trouble.of(shard, "log", "is waiting for the log to prepare its topics")
+        return None
+
     def address_of(self, shard: Shard) -> str | None:
         """Ask the log which other worker has a shard."""
-        if shard in self.threads or shard in self._broken:
+        if shard in self.threads:
             return None
         return self._log.holder(self._config.group, shard.place("journal"))
 
@@ -100,69 +89,107 @@ class Worker:
             return f"cut off from {self._log}"
         if not self._joined:
             return "joining the group"
-        if self._broken:
-            return f"stopped: {', '.join(map(str, self._broken))}"
-        recovering = [str(shard) for shard in list(self.threads) if not self.runner(shard)]
-        return f"recovering: {', '.join(recovering)}" if recovering else None
+        down = [shard for shard in self.shards if not self.runner(shard) and self.trouble(shard)]
+        if stopped := [shard for shard in down if self._error(shard)]:
+            return f"stopped: {', '.join(map(str, stopped))}"
+        return f"recovering: {', '.join(map(str, down))}" if down else None
 
     def run(self, stop: Event) -> None:
-        """Work until `stop` is set, or until a fault that trying again cannot mend."""
-        journals = {place.topic for place in self._shards}
-        config = self._config
-        group = self._log.group(config.group, journals, self._address, config.session_seconds)
+        """Work until `stop` is set, or until no stream can run."""
+        done = Event()
+        Thread(target=self._probe, args=[done], name="probe", daemon=True).start()
         try:
             while not stop.is_set():
-                self._supervise(group, stop)
+                self._report()
+                try:
+                    self._follow(self._poll(stop))
+                except LogError as error:
+                    logger.warning("%s; rejoining the group", error)
+                    self._leave(tidy_up=False)
+                    stop.wait(FIRST_RETRY_SECONDS)
         finally:
-            self._stop_all()
-            group.leave()
+            done.set()
+            for preparation in self._streams.values():
+                preparation.stopping.set()
+            self._leave(tidy_up=True)
 
-    def _supervise(self, group: Group, stop: Event) -> None:
-        try:
-            held = group.poll(_POLL_SECONDS)
-            self._follow({self._shards[place] for place in held or () if place in self._shards})
-            self._joined = held is not None
-            self._check_threads()
-            if time.monotonic() - self._heard_at > _PROBE_SECONDS:
-                self._log.partitions(next(iter(self._shards)).topic)
-                self._heard_at = time.monotonic()
-        except LogError as error:
-            # Taking over again without a fresh assignment would let two workers fence each
-            # other for ever.
-            logger.warning("%s; rejoining the group", error)
-            self._joined = False
-            self._stop_all()
-            group.leave()
-            stop.wait(_RETRY_SECONDS)
+    def _prepared(self) -> set[str]:
+        return {name for name, preparation in self._streams.items() if preparation.shards}
+
+    def _error(self, shard: Shard) -> Exception | None:
+        if thread := self.threads.get(shard):
+            return thread.error
+        preparation = self._streams.get(shard.stream)
+        return self._failed.get(shard.stream) or (preparation.error if preparation else None)
+
+    def _poll(self, stop: Event) -> set[Shard]:
+        """Streams that are prepared late join as one more member, so the others need not leave."""
+        if new := self._prepared() - self._subscribed:
+            config, journals = self._config, [f"{name}.journal" for name in sorted(new)]
+            group = self._log.group(config.group, journals, self._address, config.session_seconds)
+            self._groups.append(group)
+            self._subscribed |= new
+        if not self._groups:
+            stop.wait(POLL_SECONDS)
+        held = [group.poll(POLL_SECONDS / len(self._groups)) for group in self._groups]
+        self._joined = any(places is not None for places in held)
+        places = {place for each in held for place in each or ()}
+        return {shard for shard in self.shards if shard.place("journal") in places}
 
     def _follow(self, held: set[Shard]) -> None:
         for shard in self.threads.keys() - held:
             logger.info("%s: handed over", shard)
             self.threads.pop(shard).stop(tidy_up=False)
-        for shard in sorted(held - self.threads.keys() - self._broken):
-            thread = ShardThread(self._log, shard, self._config.streams[shard.stream])
-            self.threads[shard] = thread
-            thread.start()
+        for shard in sorted(held - self.threads.keys()):
+            self.threads[shard] = ShardThread(self._log, self._config, shard, self._address)
+            self.threads[shard].start()
+        overdue = time.monotonic() - 2 * self._config.session_seconds - _REBALANCE_SECONDS
+        if any(thread.disowned_at < overdue for thread in self.threads.values()):
+            raise LogError("this worker's assignment is out of date")
 
-    def _check_threads(self) -> None:
-        for shard, thread in list(self.threads.items()):
-            if (error := thread.error) is None:
+    def _report(self) -> None:
+        """Log each shard's trouble, and raise if the whole process is lost."""
+        errors = {shard: self._error(shard) for shard in self.shards}
+        lasting = [each for each in errors.values() if each and not isinstance(each, LogError)]
+        shared = [each for each in lasting if isinstance(each, DiskError)]
+        fatal = next(iter(shared or (lasting if len(lasting) == len(errors) else [])), None)
+        now = time.monotonic()
+        self._said = {said: until for said, until in self._said.items() if until > now}
+        for shard, error in errors.items():
+            found = self.trouble(shard)
+            if not found or found.cause == "recovering" or (fatal and error is fatal):
                 continue
-            if isinstance(error, LogError | ConfigError | DiskError):
-                raise error
-            # Damage, or a bug that one stream's data has met, is no reason to stop the others.
-            self._broken.add(shard)
-            del self.threads[shard]
-            if len(self._broken) == len(self._shards):
-                raise error
-            trace = None if isinstance(error, StateError) else error
-            logger.error("%s has stopped: %s", shard, error, exc_info=trace)
+            if found not in self._said:
+                level = logging.ERROR if error in lasting else logging.WARNING
+                trace = None if isinstance(error, HeadraceError) else error
+                logger.log(level, "%s", found.reason, exc_info=trace, extra={"trouble": found})
+            self._said[found] = now + _REPEAT_SECONDS
+        if fatal:
+            raise fatal
 
-    def _stop_all(self) -> None:
-        threads, self.threads = self.threads.values(), {}
+    def _probe(self, done: Event) -> None:
+        """Keep in touch with the log. A deleted journal is assigned to nobody, so look for it."""
+        while not done.is_set():
+            journals = {f"{name}.journal": name for name in self._prepared()}
+            with suppress(LogError, DiskError):
+                with suppress(ConfigError):
+                    found = self._log.describe(journals) if journals else {}
+                    for topic, name in journals.items():
+                        if topic in found:
+                            self._failed.pop(name, None)
+                        else:
+                            self._failed[name] = missing(topic)
+                self._heard_at = time.monotonic()
+            done.wait(_PROBE_SECONDS)
+
+    def _leave(self, tidy_up: bool) -> None:
+        threads, self.threads, self._joined = self.threads.values(), {}, False
         for thread in threads:
-            thread.stop(tidy_up=True)
+            thread.stop(tidy_up)
         for thread in threads:
             # One that is still recovering has nothing to finish.
-            if thread.runner:
+            if tidy_up and thread.runner:
                 thread.join()
+        for group in self._groups:
+            group.leave()
+        self._groups, self._subscribed = [], set()

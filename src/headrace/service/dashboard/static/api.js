@@ -4,9 +4,10 @@ const TOKEN_KEY = "headrace-token";
 const PATIENCE_MS = 30_000;
 
 class ServiceError extends Error {
-  constructor(message, status) {
+  constructor(message, status, trouble = []) {
     super(message);
     this.status = status;
+    this.trouble = trouble;
   }
 }
 
@@ -30,6 +31,7 @@ async function call(path, body) {
   throw new ServiceError(
     answer?.error ?? `the service answered ${response.status}`,
     response.status,
+    answer?.trouble,
   );
 }
 

@@ -17,6 +17,7 @@ class Knowledge {
   chosen = null;
   state = "idle";
   inView = false;
+  stale = false;
   status = html("p", { class: "hint", role: "status" });
   refresh = html("button", { hidden: "" }, "Refresh");
   tabs = html("div", { class: "tabs", role: "group", "aria-label": "Model" });
@@ -49,6 +50,12 @@ class Knowledge {
   }
 
   update(view) {
+    // What is on show may quote a message that has since been forgotten.
+    if (this.view && view.report.forgotten !== this.view.report.forgotten) this.stale = true;
+    if (this.stale && this.state !== "busy") {
+      Object.assign(this, { stale: false, found: null, state: "idle" });
+      patch(this.exhibits);
+    }
     this.view = view;
     this.node.hidden = !view.report.learned;
     if (this.node.hidden) return;

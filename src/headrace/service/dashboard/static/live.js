@@ -1,6 +1,13 @@
 // The live page: ask for the chosen stream once a second, and keep the last view through trouble.
 
 const POLL_MS = 1000;
+const STATUS_OF_CAUSE = {
+  recovering: "Recovering",
+  slow: "Slow",
+  input: "Waiting",
+  log: "Retrying",
+};
+const statusOf = ({ cause }) => STATUS_OF_CAUSE[cause] ?? "Stopped";
 const pages = new Map();
 const signIn = byId("sign-in");
 let timer;
@@ -10,28 +17,51 @@ async function poll() {
   clearTimeout(timer);
   const mine = ++latestPoll;
   const overtaken = () => mine !== latestPoll;
+  let name;
   try {
-    const { streams } = await call("streams");
+    const { streams, trouble = [] } = await call("streams");
     signIn.hidden = true;
-    showStreams(streams);
-    const name = chosenStream(streams);
+    showStreams(streams, new Map(trouble.map((each) => [each.stream, statusOf(each)])));
+    name = chosenStream(streams);
     // Another stream's figures must not stay up under this one's name.
-    if (name && !pages.get(name)?.node.isConnected) byId("stream").replaceChildren();
+    if (name && byId("stream").dataset.name !== name) byId("stream").replaceChildren();
+    byId("stream").dataset.name = name;
+    // A slow stream's view may be long in coming.
+    const own = trouble.filter(({ stream }) => stream === name);
+    if (own.length) showTrouble(name, own);
     const view = name && (await callStream(name, "dashboard"));
     if (overtaken()) return;
     if (view) pageOf(name).show(view);
-    showStatus("Live");
+    if (view?.live.trouble?.length) showTrouble(name, view.live.trouble);
+    else showStatus("Live");
   } catch (error) {
     if (!(error instanceof ServiceError)) reportError(error);
     if (overtaken()) return;
     if (error.status === 401) return askForToken();
-    const kept = byId("stream").hasChildNodes() ? " This is the last view." : "";
-    showStatus(
-      error.status === 503 ? "Recovering" : "Offline",
-      `Trying again: ${error.message}.${kept}`,
-    );
+    if (error.trouble?.length) showTrouble(name, error.trouble);
+    else {
+      const status = error.status === 503 ? "Recovering" : "Offline";
+      showStatus(status, `Trying again: ${error.message}.${lastView()}`);
+    }
   }
   if (!document.hidden) timer = setTimeout(poll, POLL_MS);
+}
+
+const lastView = () => (byId("stream").querySelector(".tiles") ? " This is the last view." : "");
+
+function showTrouble(name, trouble) {
+  const reasons = trouble.map(({ reason }) => reason).join("; ");
+  if (pages.get(name)?.node.isConnected) return showStatus(statusOf(trouble[0]), reasons);
+  showStatus(statusOf(trouble[0]));
+  patch(
+    byId("stream"),
+    html(
+      "header",
+      { class: "heading" },
+      html("h1", {}, name),
+      html("p", { class: "notice trouble", role: "alert" }, reasons),
+    ),
+  );
 }
 
 function pageOf(name) {

@@ -72,13 +72,18 @@ class StreamPage {
 
 const chosenStream = (names) => names.find((name) => location.hash === `#${name}`) ?? names[0];
 
-function showStreams(names) {
+function showStreams(names, statuses = new Map()) {
   const chosen = chosenStream(names);
   patch(
     byId("streams"),
     names.length > 1 &&
       names.map((name) =>
-        html("a", { href: `#${name}`, "aria-current": name === chosen && "page" }, name),
+        html(
+          "a",
+          { href: `#${name}`, "aria-current": name === chosen && "page" },
+          name,
+          statuses.has(name) && html("small", {}, ` ${statuses.get(name).toLowerCase()}`),
+        ),
       ),
   );
   if (!names.length) byId("stream").replaceChildren(empty("There are no streams."));
