@@ -188,6 +188,33 @@ def test_a_token_is_asked_for_once_and_history_survives_a_restart(page, tmp_path
         assert page.inner_html(".chart") == curves
 
 
+def test_a_stopped_stream_says_why_and_the_others_are_live(page, tmp_path):
+    streams = {"broken": PARCELS | {"models": ["liner"]}, "parcels": PARCELS}
+    with start_service(tmp_path, {"streams": streams}, ready=False) as service:
+        page.goto(service.url)
+        expect(page.locator("#status")).to_have_text("Stopped")
+        expect(page.get_by_role("alert")).to_contain_text("did you mean 'linear'")
+        page.get_by_role("link", name="parcels").click()
+        expect(page.locator("#status")).to_have_text("Live")
+        expect(page.get_by_text("did you mean")).to_have_count(0)
+        page.get_by_role("link", name="broken stopped").click()
+        expect(page.get_by_role("heading")).to_have_text("broken")
+
+
+def test_a_forgotten_messages_words_leave_the_page(page, tmp_path):
+    streams = {"mail": PARCELS | {"models": ["multinomial-nb"]}}
+    rare = {"features": {"note": "zanzibar " * 30}, "label": "big", "id": "rare"}
+    with start_service(tmp_path, {"streams": streams}) as service:
+        service.post("mail/learn", [*learn_bodies(rows(20)), rare]).raise_for_status()
+        page.goto(service.url)
+        learned = card(page, "What the models have learned")
+        learned.scroll_into_view_if_needed()
+        expect(learned).to_contain_text("zanzibar")
+        service.post("mail/forget", {"id": "rare"}).raise_for_status()
+        expect(learned).not_to_contain_text("zanzibar")
+        expect(learned).to_contain_text("huge")
+
+
 def test_a_saved_report_needs_nothing_else(page, tmp_path):
     file, saved = write_csv(tmp_path / "parcels.csv", rows(100)), tmp_path / "out.html"
     report = support.headrace_json("run", file, "--target", "y", "--report", saved)

@@ -44,7 +44,7 @@ class Worker:
         self._groups: list[Group] = []
         self._subscribed: set[str] = set()
         self._said: dict[Trouble, float] = {}
-        self._joined = False
+        self._joined: set[str] = set()
         self._heard_at = -math.inf
         for preparation in self._streams.values():
             preparation.start()
@@ -87,7 +87,7 @@ class Worker:
         """Say why this worker cannot do its share, if it cannot."""
         if time.monotonic() - self._heard_at > 3 * _PROBE_SECONDS:
             return f"cut off from {self._log}"
-        if not self._joined:
+        if self._joined != self._prepared():
             return "joining the group"
         down = [shard for shard in self.shards if not self.runner(shard) and self.trouble(shard)]
         if stopped := [shard for shard in down if self._error(shard)]:
@@ -102,7 +102,7 @@ class Worker:
             while not stop.is_set():
                 self._report()
                 try:
-                    self._follow(self._poll(stop))
+                    self._poll(stop)
                 except LogError as error:
                     logger.warning("%s; rejoining the group", error)
                     self._leave(tidy_up=False)
@@ -122,7 +122,7 @@ class Worker:
         preparation = self._streams.get(shard.stream)
         return self._failed.get(shard.stream) or (preparation.error if preparation else None)
 
-    def _poll(self, stop: Event) -> set[Shard]:
+    def _poll(self, stop: Event) -> None:
         """Streams that are prepared late join as one more member, so the others need not leave."""
         if new := self._prepared() - self._subscribed:
             config, journals = self._config, [f"{name}.journal" for name in sorted(new)]
@@ -132,9 +132,10 @@ class Worker:
         if not self._groups:
             stop.wait(POLL_SECONDS)
         held = [group.poll(POLL_SECONDS / len(self._groups)) for group in self._groups]
-        self._joined = any(places is not None for places in held)
         places = {place for each in held for place in each or ()}
-        return {shard for shard in self.shards if shard.place("journal") in places}
+        self._follow({shard for shard in self.shards if shard.place("journal") in places})
+        if None not in held:
+            self._joined = set(self._subscribed)
 
     def _follow(self, held: set[Shard]) -> None:
         for shard in self.threads.keys() - held:
@@ -183,7 +184,7 @@ class Worker:
             done.wait(_PROBE_SECONDS)
 
     def _leave(self, tidy_up: bool) -> None:
-        threads, self.threads, self._joined = self.threads.values(), {}, False
+        threads, self.threads, self._joined = self.threads.values(), {}, set()
         for thread in threads:
             thread.stop(tidy_up)
         for thread in threads:
