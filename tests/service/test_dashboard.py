@@ -203,7 +203,7 @@ def test_a_stopped_stream_says_why_and_the_others_are_live(page, tmp_path):
 
 def test_a_forgotten_messages_words_leave_the_page(page, tmp_path):
     streams = {"mail": PARCELS | {"models": ["multinomial-nb"]}}
-    rare = {"features": {"note": "zanzibar " * 30}, "label": "big", "id": "rare"}
+    rare = {"features": {"note": "zanzibar " * 30}, "label": "odd", "id": "rare"}
     with start_service(tmp_path, {"streams": streams}) as service:
         service.post("mail/learn", [*learn_bodies(rows(20)), rare]).raise_for_status()
         page.goto(service.url)

@@ -124,8 +124,21 @@ def test_a_stream_that_is_prepared_late_joins_without_stopping_others(log, name,
         other = until(lambda: worker.runner(worker.shards[1]))
         assert "not allowed" in worker.trouble(worker.shards[0]).reason
         mended.set()
-        until(lambda: not worker.not_ready())
-        assert worker.runner(worker.shards[0]) and worker.runner(worker.shards[1]) is other
+        until(lambda: worker.runner(worker.shards[0]))
+        assert worker.runner(worker.shards[1]) is other
+
+
+def test_a_stream_that_one_worker_refuses_runs_on_another(tmp_path, kafka, name):
+    def config(**more):
+        return {"kafka": kafka, "group": name, "streams": {name: TABLE, f"{name}b": TABLE | more}}
+
+    with (
+        start_service(tmp_path, config(windw=5), ready=False) as first,
+        start_service(tmp_path, config()) as second,
+    ):
+        for stream in (name, f"{name}b"):
+            until(lambda stream=stream: second.post(f"{stream}/learn", LEARN).is_success)
+        until(lambda: first.report(name).get("learned"))
 
 
 def test_workers_of_two_groups_do_not_fence_each_other_for_ever(tmp_path, kafka, name):

@@ -2,36 +2,37 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 TIMEOUT_SECONDS = 15
-_GATHER_ROUNDS = 4
-_TURNS_PER_REQUEST = 4
-"""Turns of the event loop that take a request from its socket to this queue."""
 
 
 class BatchQueue(Generic[T, R]):
     """It has a thread of its own, so work that is stuck here holds up no other queue."""
 
-    def __init__(self, run: Callable[[list[T]], Sequence[R | Exception]]) -> None:
+    def __init__(self, run: Callable[[list[T]], Sequence[R | Exception]], linger: int = 0) -> None:
+        """A batch waits `linger` turns of the event loop for more requests to join it."""
         self.waiting: dict[asyncio.Future[R], T] = {}
-        self._run = run
-        self._thread = ThreadPoolExecutor(1)
-        self._flusher: asyncio.Task[None] | None = None
+        self._run, self._linger = run, linger
+        self._loop = asyncio.get_running_loop()
+        self._batches: SimpleQueue[dict[asyncio.Future[R], T]] = SimpleQueue()
+        self._busy = False
+        Thread(target=self._work, daemon=True).start()
 
     async def submit(self, item: T, seconds: float, exempt: Callable[[], bool] = bool) -> R:
         """Raise TimeoutError after `seconds`, unless the item is `exempt` by then."""
-        loop = asyncio.get_running_loop()
-        done: asyncio.Future[R] = loop.create_future()
+        done: asyncio.Future[R] = self._loop.create_future()
         self.waiting[done] = item
-        self._flusher = self._flusher or loop.create_task(self._flush())
-        timer = loop.call_later(
-            seconds, lambda: None if exempt() else _settle(done, TimeoutError())
-        )
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._dispatch, self._linger)
+        timer = self._loop.call_later(seconds, _expire, done, exempt)
         try:
             return await done
         finally:
@@ -39,33 +40,38 @@ class BatchQueue(Generic[T, R]):
             # What nobody waits for must not pile up behind a batch that is stuck.
             self.waiting.pop(done, None)
 
-    async def _flush(self) -> None:
-        loop = asyncio.get_running_loop()
-        while await self._gather():
+    def _dispatch(self, turns: int) -> None:
+        if turns:
+            self._loop.call_soon(self._dispatch, turns - 1)
+        elif self.waiting:
             batch, self.waiting = self.waiting, {}
-            try:
-                results = await loop.run_in_executor(self._thread, self._run, [*batch.values()])
-            except Exception as error:
-                results = [error] * len(batch)
-            for done, result in zip(batch, results, strict=True):
-                _settle(done, result)
-        self._flusher = None
+            self._batches.put(batch)
+        else:
+            self._busy = False
 
-    async def _gather(self) -> bool:
-        """Let requests that have arrived join in, as a batch has a fixed cost."""
-        before = 0
-        for _ in range(_GATHER_ROUNDS):
-            if before == (before := len(self.waiting)):
-                break
-            for _ in range(_TURNS_PER_REQUEST):
-                await asyncio.sleep(0)
-        return bool(self.waiting)
+    def _work(self) -> None:
+        while True:
+            self._work_on(self._batches.get())
+
+    def _work_on(self, batch: dict[asyncio.Future[R], T]) -> None:
+        try:
+            results = self._run([*batch.values()])
+        except Exception as error:
+            results = [error] * len(batch)
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._finish, [*batch], results)
+
+    def _finish(self, futures: list[asyncio.Future[R]], results: Sequence[R | Exception]) -> None:
+        for done, result in zip(futures, results, strict=True):
+            if done.done():
+                continue
+            if isinstance(result, Exception):
+                done.set_exception(result)
+            else:
+                done.set_result(result)
+        self._dispatch(self._linger)
 
 
-def _settle(future: asyncio.Future[R], result: R | Exception) -> None:
-    if future.done():
-        return
-    if isinstance(result, Exception):
-        future.set_exception(result)
-    else:
-        future.set_result(result)
+def _expire(done: asyncio.Future[R], exempt: Callable[[], bool]) -> None:
+    if not (done.done() or exempt()):
+        done.set_exception(TimeoutError())

@@ -19,6 +19,8 @@ from headrace.stream.topics import Shard
 
 MAX_WAITING = 10_000
 _PREDICTIONS_A_TURN = 20
+_LINGER_TURNS = 12
+"""A transaction has a fixed cost, and a request takes four turns to get here from its socket."""
 _IN_DOUBT = "it may or may not have been learned; trying again with the same id is safe"
 
 
@@ -27,7 +29,7 @@ class Desk:
 
     def __init__(self, host: Host, shard: Shard, reads: Reads) -> None:
         self._host, self._shard, self._reads = host, shard, reads
-        self._writes = BatchQueue(self._commit)
+        self._writes = BatchQueue(self._commit, _LINGER_TURNS)
 
     async def answer(self, batch: list[Body], explain: int) -> list[Any]:
         """Answer each body in its place. A rejected one does not spoil the others."""

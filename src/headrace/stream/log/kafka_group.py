@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import cycle
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import IllegalStateError
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
 
 from headrace.errors import LogError
 from headrace.stream.log.kafka_client import plain_errors, within
@@ -16,6 +18,24 @@ from headrace.stream.log.protocol import Place
 
 _CLIENT_PREFIX = "headrace@"
 _A_WEEK_MS = 7 * 24 * 3_600_000
+
+
+class _RoundRobin(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    """kafka-python's raises KeyError when members subscribe to different topics."""
+
+    @classmethod
+    def assign(cls, cluster: Any, members: list[Any]) -> dict[str, Any]:
+        wanted = {member.member_id: member.metadata.topics for member in members}
+        held: dict[str, dict[str, list[int]]] = {id: {} for id in wanted}
+        turns = cycle(sorted(wanted))
+        for topic in sorted({topic for topics in wanted.values() for topic in topics}):
+            for partition in sorted(cluster.partitions_for_topic(topic) or ()):
+                taker = next(id for id in turns if topic in wanted[id])
+                held[taker].setdefault(topic, []).append(partition)
+        return {
+            id: ConsumerProtocolAssignment(cls.version, [*topics.items()], b"")
+            for id, topics in held.items()
+        }
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -75,7 +95,7 @@ class KafkaGroup:
             "allow_auto_create_topics": False,
             "metrics_enabled": False,
             # The default gives partition 0 of every topic, and so every stream, to one member.
-            "partition_assignment_strategy": [RoundRobinPartitionAssignor],
+            "partition_assignment_strategy": [_RoundRobin],
             "session_timeout_ms": int(session * 1_000),
             "heartbeat_interval_ms": int(session * 100),
             "request_timeout_ms": int(session * 1_000) + 20_000,
