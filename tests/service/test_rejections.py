@@ -44,7 +44,7 @@ def test_each_rejection_is_counted_and_listed_once(worker, stream):
         ("learn", {"features": {"size": 1}}),
         ("learn", {"features": {}, "label": [1]}),
         ("label", {"id": "a"}),
-        ("forget", {"id": "never seen"}),
+        ("forget", {"id": f"unknown to {worker.url}"}),
         *(("learn", {"features": each, "label": "big"}) for each in BAD_FEATURES),
         *(("predict", {"features": each, "id": "p"}) for each in BAD_FEATURES),
     ]
@@ -84,6 +84,15 @@ def test_a_plain_predict_changes_nothing_even_if_it_is_rejected(worker):
     answers = worker.post("parcels/predict", [{"features": each} for each in BAD_FEATURES]).json()
     assert {each["status"] for each in answers} == {"rejected"}
     assert worker.report("parcels") == before
+
+
+def test_a_rejection_shows_no_ignored_field(worker):
+    features = {"email": "someone@example.com", "size": 1}
+    bodies = [{"features": features}, {"features": features | DEEP, "label": 1}, features]
+    before = worker.report("private")["rejected"]
+    answers = worker.post("private/learn", bodies).text
+    report = worker.report("private")
+    assert report["rejected"] == before + 3 and "someone" not in answers + json.dumps(report)
 
 
 def test_a_surge_of_rejections_raises_an_alert(workers):
