@@ -11,6 +11,7 @@ from kafka import KafkaAdminClient
 from broker import Broker
 from headrace.stream.log.opening import open_log
 from tests import needs
+from tests.stream.kafka_user import User
 from tests.support import until
 
 QUICK_BROKER = {
@@ -58,6 +59,18 @@ def kafka(request):
     broker = request.getfixturevalue("new_broker")()
     broker.start()
     return broker.address
+
+
+@pytest.fixture
+def cluster(kafka):
+    with closing(open_log(kafka, None)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def user(kafka):
+    with closing(User(kafka)) as user:
+        yield user
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import time
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaProducer, errors
 
-from headrace.errors import ConfigError, LogError
+from headrace.errors import ConfigError, FencedError, LogError
 from headrace.stream.log import kafka_client, kafka_io
 from headrace.stream.log.kafka import KafkaLog
 from headrace.stream.log.protocol import Keep, Message, Place
@@ -18,12 +18,6 @@ from tests import needs
 from tests.support import encoded, headrace, headrace_json, learn_waiting, raw, rows, write_csv
 
 PASSWORD = "correct-horse-battery"
-
-
-@pytest.fixture
-def cluster(kafka):
-    with closing(KafkaLog(kafka)) as log:
-        yield log
 
 
 def test_compressed_batches_and_tombstones_are_read_and_aborted_records_are_not(
@@ -56,6 +50,11 @@ def test_a_journal_that_would_expire_is_refused(kafka, cluster, name, configs):
 def test_a_call_with_no_time_limit_is_given_one():
     with pytest.raises(LogError, match="cannot commit: Kafka has not answered"):
         kafka_client.within(0.01, "commit", lambda: time.sleep(5))
+
+
+def test_fencing_is_seen_inside_the_error_that_a_send_wraps_it_in():
+    with pytest.raises(FencedError), kafka_client.plain_errors("commit"):
+        raise errors.KafkaError("Cannot perform send", errors.ProducerFencedError())
 
 
 def test_records_lost_in_an_outage_fail_their_transaction(new_broker, monkeypatch):

@@ -23,18 +23,6 @@ EVENTS = [event | {"id": f"e{n}"} for n, event in enumerate(rows(600))]
 
 
 @pytest.fixture
-def cluster(kafka):
-    with closing(KafkaLog(kafka)) as log:
-        yield log
-
-
-@pytest.fixture
-def user(kafka):
-    with closing(User(kafka)) as user:
-        yield user
-
-
-@pytest.fixture
 def settings(name):
     return Settings(target="y", models=("gaussian-nb",), topics=(name,))
 

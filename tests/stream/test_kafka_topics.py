@@ -1,14 +1,16 @@
 """Whose topics are whose, which may expire, and how many replicas they get."""
 
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, StateError
+from headrace.stream.log import kafka_topics
 from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.protocol import Keep, Place, TopicInfo
 from headrace.stream.runner import prepare
 from headrace.stream.settings import Settings
 from headrace.stream.topics import OUTPUTS, create_inputs
@@ -20,18 +22,6 @@ EVENTS = list(rows(100))
 LARGE = {"max.message.bytes": "8388608"}
 LASTING = {"retention.ms": "-1", "retention.bytes": "-1"}
 AS_RELEASED = LARGE | LASTING | {"cleanup.policy": "delete", "segment.bytes": "33554432"}
-
-
-@pytest.fixture
-def cluster(kafka):
-    with closing(KafkaLog(kafka)) as log:
-        yield log
-
-
-@pytest.fixture
-def user(kafka):
-    with closing(User(kafka)) as user:
-        yield user
 
 
 @pytest.mark.parametrize(("listed", "configs"), [(True, {}), (False, LARGE), (True, AS_RELEASED)])
@@ -199,3 +189,20 @@ def test_a_journal_with_too_few_replicas_is_named(two_brokers, name, caplog):
         user.create(f"{name}.journal", AS_RELEASED)
         prepare(log, name, SETTINGS)
     assert f"{name}.journal has 1 of 2 replicas" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("live", "down", "replicas", "in_sync"),
+    [(3, 0, 3, 2), (7, 0, 3, 2), (2, 1, 3, 2), (1, 2, 2, 1)],
+)
+def test_a_larger_cluster_gets_three_replicas_if_it_can_write_to_two(
+    monkeypatch, live, down, replicas, in_sync
+):
+    admin = Mock()
+    fenced = [False] * live + [True] * down
+    admin.describe_cluster.return_value = {"brokers": [{"is_fenced": each} for each in fenced]}
+    monkeypatch.setattr(kafka_topics, "describe", Mock(side_effect=[{}, {"t": TopicInfo("", 1)}]))
+    kafka_topics.create(admin, {"t": Keep.UNTIL_TRIMMED}, 1, None)
+    asked = admin.create_topics.call_args.args[0]["t"]
+    assert asked["replication_factor"] == replicas
+    assert asked["configs"]["min.insync.replicas"] == str(in_sync)
