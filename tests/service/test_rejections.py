@@ -54,6 +54,7 @@ def test_each_rejection_is_counted_and_listed_once(worker, stream):
         after = worker.report(stream)
         assert (response.status_code, response.json()["status"]) == (422, "rejected")
         assert (after["rejected"], after["learned"]) == (before["rejected"] + 1, before["learned"])
+        assert after["events"] == before["events"] + (verb in ("learn", "predict"))
         listed = [(each["origin"], each["reason"]) for each in after["last_rejected"]]
         assert ("http", response.json()["error"]) in listed
 
@@ -93,6 +94,15 @@ def test_a_rejection_shows_no_ignored_field(worker):
     answers = worker.post("private/learn", bodies).text
     report = worker.report("private")
     assert report["rejected"] == before + 3 and "someone" not in answers + json.dumps(report)
+
+
+@pytest.mark.parametrize("wrong", [{}, {"label": [1]}])
+def test_a_forget_takes_a_rejected_record_off_the_list(worker, wrong):
+    id = f"{worker.url}{wrong}"
+    worker.post("halves/learn", {"features": {"note": "x" * 20 + "quagga"}, "id": id} | wrong)
+    assert "quagga" in str(worker.report("halves"))
+    worker.post("halves/forget", {"id": id}).raise_for_status()
+    assert "quagga" not in str(worker.report("halves"))
 
 
 def test_a_surge_of_rejections_raises_an_alert(workers):

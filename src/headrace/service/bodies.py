@@ -46,9 +46,8 @@ class Malformed(Struct):
 
     text: bytes
     reason: str
-    writes: bool
-    """False for a predict without an id."""
-    id: None = None
+    verb: Verb
+    id: str | None = None
 
 
 class _AnyId(Struct):
@@ -73,7 +72,7 @@ def parse(verb: Verb, data: bytes) -> Body | list[Body]:
     except ValidationError as error:
         raise RefusalError(422, str(error)) from None
     except RecursionError:
-        return Malformed(data, _TOO_DEEP, writes=verb != "predict")
+        return Malformed(data, _TOO_DEEP, verb)
     except (DecodeError, ValueError) as error:
         raise RefusalError(400, f"the body is not valid JSON: {error}") from None
 
@@ -84,10 +83,10 @@ def _parse_one(verb: Verb, text: bytes | Raw) -> Body:
     except ValidationError as error:
         # The wrong shape may have come to light before bad syntax did.
         json.decode(text, type=Raw)
-        writes = verb != "predict"
-        with suppress(ValidationError):
-            writes = writes or json.decode(text, type=_AnyId).id is not None
-        return Malformed(bytes(text), str(error), writes)
+        id = None
+        with suppress(ValidationError, EventError):
+            id = to_id(json.decode(text, type=_AnyId).id)
+        return Malformed(bytes(text), str(error), verb, id)
     return body
 
 
@@ -96,10 +95,9 @@ def encode(body: Body) -> bytes:
 
 
 def only_reads(body: Body, settings: Settings) -> bool:
-    if isinstance(body, Malformed):
-        return not body.writes
+    predicts = body.verb == "predict" if isinstance(body, Malformed) else isinstance(body, Predict)
     # With no target no label will come, so there is nothing to keep an event for.
-    return isinstance(body, Predict) and (body.id is None or settings.target is None)
+    return predicts and (body.id is None or settings.target is None)
 
 
 def fields_of(body: Predict | Learn) -> dict[str, Any]:
@@ -118,8 +116,11 @@ def to_input(body: Body, settings: Settings) -> Input:
         text = b""
         with suppress(RecursionError):
             text = encode(body)[: MAX_EVENT_BYTES + 1]
-        row = BrokenRow(text.decode(errors="backslashreplace"), str(error))
-        return Input("broken", json.encode(row), "http")
+        is_event = not (isinstance(body, Malformed) and body.verb in ("label", "forget"))
+        row = BrokenRow(text.decode(errors="backslashreplace"), str(error), is_event)
+        # With its id, a `forget` takes the text off the list.
+        id = None if body.id is None else str(body.id)
+        return Input("broken", json.encode(row), "http", id=id)
 
 
 def _checked(body: Body, settings: Settings) -> Input:
