@@ -105,6 +105,12 @@ def test_a_forget_takes_a_rejected_record_off_the_list(worker, wrong):
     assert "quagga" not in str(worker.report("halves"))
 
 
+def test_an_id_that_learn_returned_finds_its_shard(worker):
+    receipts = worker.post("halves/learn", [{"features": {"size": 1}, "label": "big"}] * 12).json()
+    answers = worker.post("halves/forget", [{"id": each["id"]} for each in receipts]).json()
+    assert {each["status"] for each in answers} == {"forgotten"}
+
+
 def test_a_surge_of_rejections_raises_an_alert(workers):
     workers["owner"].post("surge/learn", [{"features": {"size": 1}}] * 100)
     [alert] = workers["owner"].http.get("/streams/surge/dashboard").json()["alerts"]

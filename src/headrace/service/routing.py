@@ -13,6 +13,7 @@ from headrace.service.host import Host, running
 from headrace.service.peers import Peers
 from headrace.service.reads import Purpose, Reads
 from headrace.service.refusal import RefusalError
+from headrace.stream.core.ids import shard_of
 from headrace.stream.core.panel import to_vote
 from headrace.stream.core.reasons import average
 from headrace.stream.core.records import Prediction
@@ -127,6 +128,8 @@ class Router:
     def _owners(self, shards: list[Shard], body: Body) -> list[Shard]:
         if body.id is None:
             return shards if isinstance(body, Predict) else shards[:1]
+        if (maker := shard_of(str(body.id))) is not None and maker < len(shards):
+            return [shards[maker]]
         return [shards[self._host.shard_for(shards[0].stream, str(body.id))]]
 
     def _shards(self, stream: str, only: str | None) -> list[Shard]:
