@@ -1,19 +1,15 @@
 """`headrace serve`."""
 
 import logging
-import tomllib
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
-
 from headrace.cli.logs import start_service_log
 from headrace.cli.options import LogOptions, Where
 from headrace.cli.signals import stop_on_signal
-from headrace.errors import ConfigError
-from headrace.stream.config import DEFAULT_PATH, Config, _parse, load_config
-from headrace.stream.log.opening import DEFAULT_STATE, open_log
+from headrace.stream.config import DEFAULT_PATH, load_streams
+from headrace.stream.log.opening import open_log
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +40,7 @@ def serve(
         Default: text.
     """
     with stop_on_signal() as stop:
-        loaded, refused = _load(config)
+        loaded, refused = load_streams(config)
         start_service_log(log_format)
         from headrace.service.server import Listener
         from headrace.stream.worker import Worker
@@ -59,27 +55,3 @@ def serve(
                 )
                 worker.run(stop)
         logger.info("stopped")
-
-
-def _load(path: Path) -> tuple[Config, dict[str, ConfigError]]:
-    """Set aside the streams whose own settings are wrong, as long as another is left."""
-    try:
-        return load_config(path), {}
-    except ConfigError as whole:
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            streams = dict(table["streams"].items())
-        except (OSError, ValueError, KeyError, AttributeError):
-            raise whole from None
-        refused = {}
-        for name, body in list(streams.items()):
-            try:
-                _parse(table | {"streams": {name: body}})
-            except ConfigError as error:
-                refused[name] = ConfigError(f"{path.name}: {error}")
-                del streams[name]
-        if not streams:
-            raise
-    config = _parse(table | {"streams": streams})
-    state = path.parent / Path(config.state or DEFAULT_STATE).expanduser()
-    return (config if config.kafka else replace(config, state=str(state))), refused

@@ -29,29 +29,45 @@ class Config(Struct, frozen=True, kw_only=True):
 
 def load_config(path: Path) -> Config:
     """Read and check a configuration. A relative `state` is taken from the file's folder."""
+    config, refused = load_streams(path)
+    if refused:
+        raise next(iter(refused.values()))
+    return config
+
+
+def load_streams(path: Path) -> tuple[Config, dict[str, ConfigError]]:
+    """Set aside the streams whose own settings are wrong, as long as another is left."""
     try:
-        config = _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        config, faults = _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except FileNotFoundError:
         raise ConfigError(f"there is no {path}; `headrace init` writes one") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from None
-    if config.kafka:
-        return config
-    return replace(
-        config, state=str(path.parent / Path(config.state or DEFAULT_STATE).expanduser())
-    )
+    if not config.streams:
+        raise ConfigError(f"{path}: {next(iter(faults.values()))}")
+    if not config.kafka:
+        state = path.parent / Path(config.state or DEFAULT_STATE).expanduser()
+        config = replace(config, state=str(state))
+    # These are shown over HTTP, which need not tell where the file is.
+    return config, {name: ConfigError(f"{path.name}: {fault}") for name, fault in faults.items()}
 
 
-def _parse(table: dict[str, Any]) -> Config:
+def _parse(table: dict[str, Any]) -> tuple[Config, dict[str, ConfigError]]:
     config = convert(table | {"streams": {}}, Config, where="top level")
     if config.kafka and config.state:
         raise ConfigError("set either `kafka` or `state`, not both")
     streams = table.get("streams")
     if not streams or not isinstance(streams, dict):
         raise ConfigError("there are no streams; add a [streams.NAME] table with a `target`")
-    return replace(config, streams={name: _stream(name, body) for name, body in streams.items()})
+    sound, faults = {}, {}
+    for name, body in streams.items():
+        try:
+            sound[name] = _stream(name, body)
+        except ConfigError as fault:
+            faults[name] = fault
+    return replace(config, streams=sound), faults
 
 
 def _stream(name: str, table: object) -> Settings:

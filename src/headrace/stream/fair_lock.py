@@ -16,24 +16,13 @@ class FairLock:
         self._taken_at = math.inf
 
     def __enter__(self) -> None:
-        self.acquire()
-
-    def acquire(self, wait: bool = True) -> bool:
-        if not self._door.acquire(wait):
-            return False
-        try:
-            if taken := self._room.acquire(wait):
-                self._taken_at = time.monotonic()
-            return taken
-        finally:
-            self._door.release()
-
-    def release(self) -> None:
-        self._taken_at = math.inf
-        self._room.release()
+        with self._door:
+            self._room.acquire()
+            self._taken_at = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
-        self.release()
+        self._taken_at = math.inf
+        self._room.release()
 
     def held_seconds(self) -> float:
         return max(0.0, time.monotonic() - self._taken_at)

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from headrace.stream.core.records import Input
-
 _RATE_SECONDS = 5
 
 
@@ -16,7 +14,6 @@ class Meter:
         self.batches = 0
         self.batch_seconds = 0.0
         self._by_second: Counter[int] = Counter()
-        self._records = self._bytes = 0
         self._started = math.inf
 
     @contextmanager
@@ -41,10 +38,3 @@ class Meter:
         """Average over the last few whole seconds."""
         now = int(time.monotonic())
         return sum(self._by_second[at] for at in range(now - _RATE_SECONDS, now)) / _RATE_SECONDS
-
-    def count_read(self, inputs: list[Input]) -> None:
-        self._records += len(inputs)
-        self._bytes += sum(len(input.value or b"") + len(input.origin) for input in inputs)
-
-    def mean_record_bytes(self) -> float:
-        return self._bytes / self._records if self._records else 0.0

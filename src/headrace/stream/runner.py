@@ -71,16 +71,12 @@ class Runner:
             return self._take(inputs, {})
 
     @contextmanager
-    def reading(self, wait: bool = True) -> Iterator[State]:
+    def reading(self) -> Iterator[State]:
         """Hold the state still between two steps. It may be a batch ahead of the log."""
-        if not self.owner.between_steps.acquire(wait):
-            raise BlockingIOError(f"{self.shard} is in the middle of a step")
-        try:
+        with self.owner.between_steps:
             if self._failure:
                 raise LogError(f"{self.shard} is recovering")
             yield self.owner.state
-        finally:
-            self.owner.between_steps.release()
 
     def tidy(self) -> None:
         with self._writing():
