@@ -99,7 +99,9 @@ class Trial {
 
   async learn() {
     const label = valueOf(this.label);
-    await callStream(this.stream, "learn", { ...this.tried, label });
+    // A person who gives a label means it, even one that this event has had before.
+    const features = { ...this.tried.features, "headrace.again": true };
+    await callStream(this.stream, "learn", { ...this.tried, features, label });
     patch(this.outcome, `Learned as ${label}.`);
   }
 }
