@@ -7,6 +7,7 @@ import msgspec
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
+from headrace.stored import models
 
 COLOURS = ["blue", "green", "red"]
 
@@ -70,5 +71,5 @@ def stored(model):
 
 def restored(name, task, data, **parameters):
     model = registry.create(name, task, parameters)
-    model.load(msgspec.msgpack.decode(data))
+    model.load(msgspec.msgpack.decode(data, type=models.Model))
     return model

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from itertools import pairwise
 
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -184,9 +183,3 @@ def test_takes_a_thousand_classes(name):
 def test_an_unknown_parameter_is_refused(name, task):
     with pytest.raises(ConfigError, match="unknown key 'nonsense'"):
         registry.create(name, task, {"nonsense": 1})
-
-
-@every_model
-def test_a_foreign_state_is_refused(name, task):
-    with pytest.raises((msgspec.ValidationError, TypeError)):
-        registry.create(name, task).load([[b"not a model"]])

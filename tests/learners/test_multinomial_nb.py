@@ -26,7 +26,7 @@ def message(text):
 
 
 def counts(model):
-    return model.counts.dump(), +model.counts.class_totals, model.counts.size
+    return model.dump().classes, model.dump().terms, +model.counts.class_totals, model.counts.size
 
 
 def test_counts_and_likelihoods_are_rivers():
@@ -89,7 +89,7 @@ def test_a_flood_of_new_words_evicts_only_rare_ones():
     model = trained(*NB, examples[:200], max_counts=200)
     twin = restored(*NB, stored(model), max_counts=200)
     assert run(twin, examples[200:]) == run(model, examples[200:])
-    assert sum(map(len, model.dump()["terms"].values())) <= 200
+    assert sum(map(len, model.dump().terms.values())) <= 200
     assert likeliest(model.predict(message("spam"))) == "spam"
 
 

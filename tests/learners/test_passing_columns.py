@@ -10,7 +10,9 @@ from headrace.learners import registry
 from headrace.learners.fast_forest.estimators import FastForestRegressor
 from headrace.learners.model import Features
 from headrace.learners.steps import Steps
-from headrace.stream.core.panel import Panel, StoredPanel
+from headrace.stored import state as stored_state
+from headrace.stored import steps as stored_steps
+from headrace.stream.core.panel import Panel
 from headrace.stream.settings import Settings
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 from tests.learners.test_conformance import assert_sound, every_learner
@@ -152,7 +154,7 @@ def test_columns_that_stop_are_retired_whatever_the_batches_and_restarts(task, s
         assert data == msgspec.msgpack.encode(single.dump())
         assert (b"passing" in data) == (start < 220)
         settings = Settings(target="y", **steps)
-        batched = Panel.load(msgspec.msgpack.decode(data, type=StoredPanel), settings)
+        batched = Panel.load(msgspec.msgpack.decode(data, type=stored_state.Panel), settings)
 
 
 @every_learner
@@ -211,7 +213,7 @@ def test_any_retirement_from_the_steps_survives_a_restart_and_reading():
     for turn in range(30):
         steps.retire(frozenset("abcdefg" if turn % 7 == 0 else random.sample("abcdefg", 2)))
         twin = Steps(**settings)
-        twin.load(msgspec.msgpack.decode(stored(steps)))
+        twin.load(msgspec.msgpack.decode(stored(steps), type=stored_steps.Steps))
         for _ in range(random.choice([1, 5, 40])):
             x, y = random_event(random)
             json.dumps(twin.describe(), allow_nan=False)

@@ -19,6 +19,7 @@ from headrace.errors import ConfigError
 from headrace.learners import registry
 from headrace.learners.model import MAX_MAGNITUDE, Features, likeliest
 from headrace.learners.steps import Steps, selection
+from headrace.stored import steps as stored_steps
 from tests import needs
 from tests.learners.streams import events, stored, stream
 from tests.learners.test_conformance import EVENTS, LABELS
@@ -59,7 +60,7 @@ def test_any_events_stay_sound_and_survive_a_restart(task, options, data):
     cut = data.draw(st.integers(0, len(xs) - 1))
     steps, twin = Steps(*options), Steps(*options)
     feed(steps, xs[:cut], ys[:cut])
-    twin.load(msgspec.msgpack.decode(stored(steps)))
+    twin.load(msgspec.msgpack.decode(stored(steps), type=stored_steps.Steps))
     steps.apply(xs[-1])
     assert json.dumps(steps.describe(), allow_nan=False)
     seen = feed(steps, xs[cut:], ys[cut:])
@@ -78,7 +79,7 @@ def test_restarts_change_nothing_on_a_long_wide_stream(random):
         batch = xs[start : start + 37], ys[start : start + 37]
         assert feed(restarted, *batch) == feed(steady, *batch)
         state, restarted = stored(restarted), Steps(2, 12, 3)
-        restarted.load(msgspec.msgpack.decode(state))
+        restarted.load(msgspec.msgpack.decode(state, type=stored_steps.Steps))
 
 
 @pytest.mark.parametrize("options", [{"clip": 0}, {"clip": np.nan}, {"select": 0}, {"pca": 201}])

@@ -6,9 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from headrace.learners.registry import models_for
+from headrace.stream.core.records import Input
 from headrace.stream.log.embedded import EmbeddedLog
 from headrace.stream.runner import Runner, prepare
 from headrace.stream.settings import Settings
+from tests.support import encoded, rows
 
 TASKS = ("classification", "regression", "unsupervised", "tuned")
 
@@ -55,17 +57,37 @@ def settings_for(task):
     return Settings(target=target, task=task, models=models, positive=positive, **shared)
 
 
-def live(folder, task, chance, batches):
+def eventful(task):
+    """Late, lost, repeated, corrected and forgotten labels, bad records, drift, a new column."""
+    chance, owed = random.Random(1), []
+    events = list(rows(450, "regression" if task == "regression" else "classification"))
+    for n, row in enumerate(events):
+        row = row | {"key": n} | ({"size": 20 - row["size"], "late": n % 5} if n > 250 else {})
+        if chance.random() < 0.3:
+            owed.append({"id": n, "label": row.pop("y")})
+        yield Input("event", encoded(row if n % 97 != 50 else {"size": "broken"}), f"row {n}")
+        if owed and chance.random() < 0.25:
+            yield Input("label", encoded(owed.pop(chance.randrange(len(owed)))), "late")
+        if chance.random() < 0.05:
+            again = {"id": chance.randrange(n + 5), "label": chance.choice(events)["y"]}
+            yield Input("label", encoded(again), "again")
+        if n % 60 == 59:
+            yield Input("label", encoded({"id": n - 9, "forget": True}), "forget")
+
+
+def live(folder, task, chance, batches, showcase=None):
     """Learn in batches of any size until a crash, the end, or so many batches. Say if it ended."""
     settings = settings_for(task)
     with closing(CrashingLog(folder, chance)) as log, suppress(CrashError):
         [shard] = prepare(log, task, settings)
         with closing(Runner(log, shard, settings)) as runner:
+            if showcase:
+                showcase.add([runner])
             for _ in range(batches):
                 inputs = runner.intake.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
                 if not inputs:
                     return True
-                runner.owner.take(inputs, runner.intake.positions)
+                runner._take_polled(inputs)
                 if chance.random() < 0.4:
                     runner.tidy()
     return False

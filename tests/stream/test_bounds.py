@@ -1,10 +1,8 @@
 """No event leaves a lasting cost, bounds hold in bytes, and reading changes nothing."""
 
-from headrace.stream.core import values
 from headrace.stream.core.answering import explain, predict
 from headrace.stream.core.records import Input
 from headrace.stream.core.report import unsure
-from headrace.stream.core.state import State
 from headrace.stream.core.step import step
 from headrace.stream.insight.inspection import explanation, inspection
 from tests.support import Driver, encoded, rows
@@ -30,16 +28,6 @@ def test_long_categories_are_capped_and_stay_distinct():
     capped = [columns.encode({"c": value})[0].categories["c"] for value in given]
     assert list(map(len, capped)) == [199, 200, 200, 200] and len(set(capped)) == 4
     assert columns.encode({"c": capped[-1]})[0].categories["c"] != capped[-1]
-
-
-def test_a_long_category_that_was_learned_whole_is_still_known(monkeypatch):
-    events = [{"c": letter * 300, "y": letter} for letter in "ab" * 5]
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(values, "capped", str)
-        state = Driver(models=("categorical-nb",), columns={"c": "category"}).feed(events).state
-        expected = predict(state, events[1])
-    without_digests = state.dump().replace(b"whole_values", b"unknown_name")
-    assert predict(State.load(State.load(without_digests).dump()), events[1]) == expected
 
 
 def test_ids_count_towards_a_memorys_size():

@@ -37,14 +37,6 @@ def test_damage_to_a_chunk_costs_its_own_frame_and_no_other(seed, monkeypatch):
     assert [value for value in read if value] == values[:victim] + values[victim + 1 :]
 
 
-def test_a_newer_format_is_refused_rather_than_skipped(monkeypatch):
-    with monkeypatch.context() as newer:
-        newer.setattr(frames, "FORMAT", frames.FORMAT + 1)
-        chunks = to_chunks("from the future")
-    with pytest.raises(StateError, match="upgrade headrace"):
-        list(from_chunks(enumerate(chunks)))
-
-
 def rot(tmp_path, topic, which="max"):
     with closing(sqlite3.connect(tmp_path / "state" / "log.db")) as db, db:
         newest = (

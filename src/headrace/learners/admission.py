@@ -28,7 +28,7 @@ _SHORT_TEXT = 250  # counting those as at least this long,
 _TEXTS_SETTLE = 20  # once the column is this many events old.
 
 
-class Sightings(Struct, array_like=True, gc=False):
+class Sightings(Struct, gc=False):
     """When a column came, by event number. Once admitted, it counts once between reviews."""
 
     first: int

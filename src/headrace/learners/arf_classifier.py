@@ -5,12 +5,10 @@ from math import fsum, nan
 from operator import mul
 from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Struct
-
+from headrace import stored
 from headrace.learners.class_tree import ClassTree
 from headrace.learners.encoding import Encoder, Row
-from headrace.learners.forest import Forest, ForestParameters, ForestState
+from headrace.learners.forest import Forest, ForestParameters
 from headrace.learners.model import Features, Proba
 from headrace.learners.trees.outline import FOREST_DEPTH, Outliner
 from headrace.learners.trees.targets import ClassTarget
@@ -25,12 +23,6 @@ class _Poll(NamedTuple):
     row: Row
     familiar: bool
     votes: list[list[float]]
-
-
-class _State(Struct):
-    classes: list[str]
-    encoder: Encoder
-    forest: ForestState
 
 
 class ForestClassifier:
@@ -104,14 +96,14 @@ class ForestClassifier:
         for tree in self.forest.trees():
             tree.extend(width, classes)
 
-    def dump(self) -> _State:
-        return _State(list(self.classes), self.encoder, self.forest.dump())
+    def dump(self) -> stored.models.ForestClassifier:
+        encoder = stored.convert(self.encoder, stored.statistics.Encoder)
+        return stored.models.ForestClassifier(list(self.classes), encoder, self.forest.dump())
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        self.classes = {label: index for index, label in enumerate(stored.classes)}
-        self.encoder = stored.encoder
-        self.forest.load(stored.forest, ClassTree.restore)
+    def load(self, state: stored.models.ForestClassifier) -> None:
+        self.classes = {label: index for index, label in enumerate(state.classes)}
+        self.encoder = stored.convert(state.encoder, Encoder)
+        self.forest.load(state.forest, ClassTree.restore)
 
     def describe(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"classes": list(self.classes), "inputs": self.encoder.used}

@@ -5,12 +5,11 @@ from functools import partial
 from math import fsum, inf
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.encoding import Encoder
-from headrace.learners.forest import Forest, ForestParameters, ForestState
+from headrace.learners.forest import Forest, ForestParameters
 from headrace.learners.gauge import ROUNDER
 from headrace.learners.model import Features
 from headrace.learners.number_leaf import Example, dot
@@ -29,14 +28,6 @@ class _Poll(NamedTuple):
     example: Example
     familiar: bool
     votes: list[float]
-
-
-class _State(Struct):
-    target: TargetGauge
-    lowest: float
-    highest: float
-    encoder: Encoder
-    forest: ForestState
 
 
 class ForestRegressor:
@@ -116,15 +107,21 @@ class ForestRegressor:
         for tree in self.forest.trees():
             tree.extend(width)
 
-    def dump(self) -> _State:
-        return _State(self.target, self.lowest, self.highest, self.encoder, self.forest.dump())
+    def dump(self) -> stored.models.ForestRegressor:
+        return stored.models.ForestRegressor(
+            target=stored.convert(self.target, stored.statistics.TargetGauge),
+            lowest=self.lowest,
+            highest=self.highest,
+            encoder=stored.convert(self.encoder, stored.statistics.Encoder),
+            forest=self.forest.dump(),
+        )
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        self.target, self.encoder = stored.target, stored.encoder
-        self.lowest, self.highest = stored.lowest, stored.highest
+    def load(self, state: stored.models.ForestRegressor) -> None:
+        self.target = stored.convert(state.target, TargetGauge)
+        self.encoder = stored.convert(state.encoder, Encoder)
+        self.lowest, self.highest = state.lowest, state.highest
         restore = partial(NumberTree.restore, self.parameters, self.forest.random)
-        self.forest.load(stored.forest, restore)
+        self.forest.load(state.forest, restore)
 
     def describe(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"inputs": self.encoder.width}

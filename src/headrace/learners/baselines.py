@@ -3,9 +3,9 @@
 from collections.abc import Set
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.model import Features, Proba
 
 
@@ -32,11 +32,11 @@ class LastClass(_Baseline):
     def learn(self, x: Features, y: str) -> None:
         self.last = y
 
-    def dump(self) -> str | None:
-        return self.last
+    def dump(self) -> stored.models.LastClass:
+        return stored.models.LastClass(self.last)
 
-    def load(self, state: Any) -> None:
-        self.last = msgspec.convert(state, str | None)
+    def load(self, state: stored.models.LastClass) -> None:
+        self.last = state.last
 
     def describe(self) -> dict[str, Any]:
         return {"last": self.last}
@@ -54,11 +54,11 @@ class LastNumber(_Baseline):
     def learn(self, x: Features, y: float) -> None:
         self.last = y
 
-    def dump(self) -> float | None:
-        return self.last
+    def dump(self) -> stored.models.LastNumber:
+        return stored.models.LastNumber(self.last)
 
-    def load(self, state: Any) -> None:
-        self.last = msgspec.convert(state, float | None)
+    def load(self, state: stored.models.LastNumber) -> None:
+        self.last = state.last
 
     def describe(self) -> dict[str, Any]:
         return {"last": self.last}
@@ -77,11 +77,11 @@ class Majority(_Baseline):
     def learn(self, x: Features, y: str) -> None:
         self.counts[y] = self.counts.get(y, 0) + 1
 
-    def dump(self) -> dict[str, int]:
-        return dict(self.counts)
+    def dump(self) -> stored.models.Majority:
+        return stored.models.Majority(dict(self.counts))
 
-    def load(self, state: Any) -> None:
-        self.counts = msgspec.convert(state, dict[str, int])
+    def load(self, state: stored.models.Majority) -> None:
+        self.counts = dict(state.counts)
 
     def describe(self) -> dict[str, Any]:
         return {"counts": dict(self.counts)}
@@ -101,11 +101,11 @@ class Mean(_Baseline):
         self.count += 1
         self.mean += (y - self.mean) / self.count
 
-    def dump(self) -> tuple[int, float]:
-        return self.count, self.mean
+    def dump(self) -> stored.models.Mean:
+        return stored.models.Mean(self.count, self.mean)
 
-    def load(self, state: Any) -> None:
-        self.count, self.mean = msgspec.convert(state, tuple[int, float])
+    def load(self, state: stored.models.Mean) -> None:
+        self.count, self.mean = state.count, state.mean
 
     def describe(self) -> dict[str, Any]:
         return {"count": self.count, "mean": self.mean if self.count else None}

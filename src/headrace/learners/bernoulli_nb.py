@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
 from headrace.learners.category_counts import CategoryCounts
@@ -90,11 +89,11 @@ class BernoulliNB(CountedNB):
         for name, terms in _terms(x):
             self.values.remove(name, terms, y)
 
-    def _dump_values(self) -> list[CategoryCounts]:
-        return [self.values.terms, self.values.examples]
+    def _tables(self) -> dict[str, CategoryCounts]:
+        return {"terms": self.values.terms, "examples": self.values.examples}
 
-    def _load_values(self, state: Any) -> None:
-        self.values = PresenceCounts(*msgspec.convert(state, tuple[CategoryCounts, CategoryCounts]))
+    def _set_tables(self, tables: dict[str, CategoryCounts]) -> None:
+        self.values = PresenceCounts(tables["terms"], tables["examples"])
 
 
 def _terms(x: Features) -> Iterator[tuple[str, list[str]]]:

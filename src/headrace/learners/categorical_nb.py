@@ -3,7 +3,6 @@
 from math import log
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
 from headrace.learners.category_counts import CategoryCounts
@@ -65,11 +64,11 @@ class CategoricalNB(CountedNB):
         for name, value in _values(x):
             self.values.remove(name, value, y, 1)
 
-    def _dump_values(self) -> CategoryCounts:
-        return self.values
+    def _tables(self) -> dict[str, CategoryCounts]:
+        return {"values": self.values}
 
-    def _load_values(self, state: Any) -> None:
-        self.values = msgspec.convert(state, CategoryCounts)
+    def _set_tables(self, tables: dict[str, CategoryCounts]) -> None:
+        self.values = tables["values"]
 
 
 def _values(x: Features) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ MAX_COUNTS = 100_000
 """With more counts than this, the rarer half of the values is forgotten."""
 
 
-class Column(Struct, array_like=True):
+class Column(Struct):
     totals: dict[str, int] = {}
     values: dict[str, dict[str, int]] = {}
 
@@ -29,7 +29,7 @@ class Column(Struct, array_like=True):
         return {value: dict(counts) for value, counts in top}
 
 
-class CategoryCounts(Struct, array_like=True):
+class CategoryCounts(Struct):
     columns: dict[str, Column] = {}
     size: int = 0
 

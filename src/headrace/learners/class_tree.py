@@ -2,27 +2,18 @@
 
 from functools import lru_cache
 from math import fsum
-from typing import Any, Self
+from typing import Self
 
-import msgspec
-from msgspec import Struct
 from river.forest import ARFClassifier
 
+from headrace import stored
 from headrace.learners.forest import ForestParameters
-from headrace.learners.river_hooks import NativeTree, native_bytes, native_tree, restore_tree
+from headrace.learners.river_hooks import NativeTree, dump_native, load_native, native_tree
 from headrace.learners.trees.node import Node, joined
 
 _BYTES_PER_GAUSSIAN = 48  # A leaf has one for each class and drawn input.
 _BYTES_PER_LEAF = 200
 _ROOM_FOR_LEAVES = 16  # A leaf draws fewer inputs if the tree could not hold this many leaves.
-
-
-class _State(Struct, array_like=True):
-    native: bytes
-    planted_width: int
-    drawn: int
-    width: int
-    classes: int
 
 
 class ClassTree:
@@ -81,14 +72,15 @@ class ClassTree:
             self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
         return used > 2 * size and (self.leaves > 1 or self.drawn > 1)
 
-    def dump(self) -> _State:
-        native = native_bytes(self.native)
-        return _State(native, self.planted_width, self.drawn, self.width, self.classes)
+    def dump(self) -> stored.trees.ClassTree:
+        native = dump_native(self.native)
+        return stored.trees.ClassTree(
+            native, self.planted_width, self.drawn, self.width, self.classes
+        )
 
     @classmethod
-    def restore(cls, dumped: Any) -> Self:
-        state = msgspec.convert(dumped, _State)
-        native = restore_tree(state.native)
+    def restore(cls, state: stored.trees.ClassTree) -> Self:
+        native = load_native(NativeTree(n_features=1), state.native)
         return cls(native, state.planted_width, state.drawn, state.width, state.classes)
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Set
 from math import exp, fsum, log
 from typing import Any, Self
 
-import msgspec
-from msgspec import Struct
-
+from headrace import stored
 from headrace.learners.calibration import softmax
+from headrace.learners.category_counts import CategoryCounts
 from headrace.learners.explanation import Reasons, rival, weightiest
 from headrace.learners.model import Features, Proba
 from headrace.learners.number_counts import NumberCounts, NumberTable
@@ -20,12 +19,6 @@ Evidence = Iterator[tuple[str, list[float]]]
 _VANISHING = 1e-200
 """Stands for an alpha of zero. It changes no other count, and if every class has a count of
 zero, those with the fewest still share the answer."""
-
-
-class _State(Struct):
-    classes: dict[str, int]
-    numbers: NumberTable
-    values: Any
 
 
 class CountedNB(ABC):
@@ -82,13 +75,14 @@ class CountedNB(ABC):
         counts, total = dict(sorted(self.classes.items())), self.classes.total()
         return {"counts": counts, "priors": {label: n / total for label, n in counts.items()}}
 
-    def dump(self) -> _State:
-        return _State(dict(self.classes), self.numbers.counts, self._dump_values())
+    def dump(self) -> stored.models.CountedNB:
+        held = {"classes": self.classes, "numbers": self.numbers.counts, "tables": self._tables()}
+        return stored.convert(held, stored.models.CountedNB)
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        self.classes, self.numbers = Counter(stored.classes), NumberCounts(stored.numbers)
-        self._load_values(stored.values)
+    def load(self, state: stored.models.CountedNB) -> None:
+        self.classes = Counter(state.classes)
+        self.numbers = NumberCounts(stored.convert(state.numbers, NumberTable))
+        self._set_tables(stored.convert(state.tables, dict[str, CategoryCounts]))
 
     @abstractmethod
     def _evidence(self, x: Features, labels: list[str]) -> Evidence: ...
@@ -100,10 +94,10 @@ class CountedNB(ABC):
     def _remove(self, x: Features, y: str) -> None: ...
 
     @abstractmethod
-    def _dump_values(self) -> Any: ...
+    def _tables(self) -> dict[str, CategoryCounts]: ...
 
     @abstractmethod
-    def _load_values(self, state: Any) -> None: ...
+    def _set_tables(self, tables: dict[str, CategoryCounts]) -> None: ...
 
 
 def _exact_softmax(scores: list[float]) -> list[float]:

@@ -24,7 +24,7 @@ _OUTCOME_MEMORY = 100
 _TOLERATED_GAPS = 32
 
 
-class NumberInput(Struct, array_like=True, gc=False):
+class NumberInput(Struct, gc=False):
     index: int
     gauge: Gauge = field(default_factory=Gauge)
     seen: int = 0
@@ -41,7 +41,7 @@ class NumberInput(Struct, array_like=True, gc=False):
             self.low, self.high = self.gauge.scaler.bounds()
 
 
-class CategoryInput(Struct, array_like=True, gc=False):
+class CategoryInput(Struct, gc=False):
     """One input for the mean outcome of the value, which serves any number of values."""
 
     index: int
@@ -66,7 +66,7 @@ class CategoryInput(Struct, array_like=True, gc=False):
             del self.outcomes[next(iter(self.outcomes))]
 
 
-class Encoder(Struct, array_like=True):
+class Encoder(Struct):
     numbers: dict[str, NumberInput] = {}
     categories: dict[str, CategoryInput] = {}
     width: int = 0

@@ -14,7 +14,8 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
-from headrace.learners.river_hooks import Detector, native_bytes, restore_detector
+from headrace import stored
+from headrace.learners.river_hooks import Detector, dump_native, load_native
 
 _ERROR_FADE = 0.03
 _REVIEW_EVERY = 200  # Events between checks of the trees' sizes and of the challenger.
@@ -79,27 +80,13 @@ class Member(Generic[T]):
         return self.error * detector.get_width() > detector.get_total()
 
 
-class MemberState(Struct, array_like=True):
-    tree: Any
-    warning: bytes
-    drift: bytes
-    error: float
-    background: Any
-
-
-class Tally(Struct, array_like=True):
+class Tally(Struct):
     events: int = 0
     warnings: int = 0
     drifts: int = 0
     promotions: int = 0
     trial: int = 1
     trial_age: int = 0
-
-
-class ForestState(Struct, array_like=True):
-    members: list[MemberState]
-    tally: Tally
-    random: list[int]
 
 
 class Forest(Generic[T]):
@@ -193,31 +180,32 @@ class Forest(Generic[T]):
         parameters = self.parameters
         return Member(tree, Detector(parameters.warning_delta), Detector(parameters.drift_delta))
 
-    def dump(self) -> ForestState:
+    def dump(self) -> stored.trees.Forest[Any]:
         members = [
-            MemberState(
-                member.tree.dump(),
-                native_bytes(member.warning),
-                native_bytes(member.drift),
-                member.error,
-                member.background and member.background.dump(),
+            stored.trees.Member(
+                tree=member.tree.dump(),
+                warning=dump_native(member.warning),
+                drift=dump_native(member.drift),
+                error=member.error,
+                background=member.background and member.background.dump(),
             )
             for member in self.members
         ]
-        return ForestState(members, self.tally, list(self.random.getstate()[1]))
+        tally = stored.convert(self.tally, stored.trees.Tally)
+        return stored.trees.Forest(members, tally, list(self.random.getstate()[1]))
 
-    def load(self, state: ForestState, restore: Callable[[Any], T]) -> None:
+    def load(self, state: stored.trees.Forest[Any], restore: Callable[[Any], T]) -> None:
         self.members = [
             Member(
                 restore(member.tree),
-                restore_detector(member.warning),
-                restore_detector(member.drift),
+                load_native(Detector(), member.warning),
+                load_native(Detector(), member.drift),
                 member.error,
                 member.background and restore(member.background),
             )
             for member in state.members
         ]
-        self.tally = state.tally
+        self.tally = stored.convert(state.tally, Tally)
         self.random.setstate((Random.VERSION, tuple(state.random), None))
 
     def describe(self) -> dict[str, Any]:

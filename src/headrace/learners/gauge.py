@@ -14,7 +14,7 @@ _FINEST = 1e-3  # A quantity's spread may be this many units,
 _COARSEST = 1e6  # up to this many, before the ruler is replaced.
 
 
-class Gauge(Struct, array_like=True, gc=False):
+class Gauge(Struct, gc=False):
     """Reads values as units from an origin. Unlike a z-score, a reading does not drift."""
 
     scaler: Scaler = field(default_factory=Scaler)

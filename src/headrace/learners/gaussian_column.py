@@ -4,23 +4,14 @@ from collections.abc import Collection
 from math import log, pi
 from typing import Self
 
-from msgspec import Struct
-
-from headrace.learners.river_hooks import Gaussian, native_bytes, restore_gaussian
-from headrace.learners.robust_gaussian import GaussianState, RobustGaussian, pool
+from headrace import stored
+from headrace.learners.river_hooks import Gaussian, dump_native, load_native
+from headrace.learners.robust_gaussian import RobustGaussian, pool
 from headrace.learners.scaling import RESOLUTION
 
 _LOWEST = -1e250  # Log densities above this can be added up without overflow.
 _SELDOM = 0.05  # A column has hardly varied if less than this share of its values were changes.
 _FAR = 3.0  # In deviations.
-
-
-class ColumnState(Struct, array_like=True):
-    classes: dict[str, GaussianState]
-    overall: bytes
-    last: float | None = None
-    changes: int | None = None
-    """None in a state from before they were counted."""
 
 
 class GaussianColumn:
@@ -105,15 +96,17 @@ class GaussianColumn:
     def _pool(self) -> None:
         self.overall = pool([gaussian.fit for gaussian in self.classes.values()])
 
-    def dump(self) -> ColumnState:
+    def dump(self) -> stored.models.GaussianColumn:
         classes = {label: gaussian.dump() for label, gaussian in self.classes.items()}
-        return ColumnState(classes, native_bytes(self.overall), self.last, self.changes)
+        return stored.models.GaussianColumn(
+            classes, dump_native(self.overall), self.last, self.changes
+        )
 
     @classmethod
-    def restore(cls, state: ColumnState) -> Self:
+    def restore(cls, state: stored.models.GaussianColumn) -> Self:
         column = cls()
         column.classes = {label: RobustGaussian.restore(g) for label, g in state.classes.items()}
-        column.overall = restore_gaussian(state.overall)
+        column.overall = load_native(Gaussian(), state.overall)
         column.last = state.last
         assumed = round(column.overall.n_samples) if _varies(column.overall) else 0
         column.changes = assumed if state.changes is None else state.changes

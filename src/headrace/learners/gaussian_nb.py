@@ -4,11 +4,11 @@ from collections.abc import Set
 from math import exp, fsum, log
 from typing import Annotated, Any, Self
 
-import msgspec
 from msgspec import Meta, Struct
 
+from headrace import stored
 from headrace.learners.category_counts import CategoryCounts
-from headrace.learners.gaussian_column import ColumnState, GaussianColumn
+from headrace.learners.gaussian_column import GaussianColumn
 from headrace.learners.model import Features, Proba, without
 from headrace.learners.terms import room, short_values
 
@@ -16,12 +16,6 @@ MAX_GAUSSIANS = 100_000
 """There is one for each pair of column and class. Further pairs are not learned."""
 
 _VALUES_SHOWN = 20
-
-
-class _State(Struct):
-    counts: dict[str, int]
-    numbers: dict[str, ColumnState]
-    categories: CategoryCounts
 
 
 class GaussianNB:
@@ -115,14 +109,15 @@ class GaussianNB:
             room(name, label) for name, column in self.numbers.items() for label in column.classes
         )
 
-    def dump(self) -> _State:
+    def dump(self) -> stored.models.GaussianNB:
         numbers = {name: column.dump() for name, column in self.numbers.items()}
-        return _State(self.counts, numbers, self.categories)
+        categories = stored.convert(self.categories, stored.statistics.CategoryCounts)
+        return stored.models.GaussianNB(dict(self.counts), numbers, categories)
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        self.counts, self.categories = stored.counts, stored.categories
-        self.numbers = {name: GaussianColumn.restore(c) for name, c in stored.numbers.items()}
+    def load(self, state: stored.models.GaussianNB) -> None:
+        self.counts = dict(state.counts)
+        self.categories = stored.convert(state.categories, CategoryCounts)
+        self.numbers = {name: GaussianColumn.restore(c) for name, c in state.numbers.items()}
         self._count_gaussians()
 
     def describe(self) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.learners.hashed_text import HashedText
 from headrace.learners.terms import short
 
@@ -53,21 +53,21 @@ class HashedWeights:
         names = (f"{column}:{word}" for column, word in self._words)
         return dict(zip(names, self.mean[self._word_slots() ^ output].tolist(), strict=True))
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self) -> stored.models.HashedWeights:
         used = np.flatnonzero(np.logical_or(self.mean, self.evidence))
-        return {
+        return stored.models.HashedWeights(
             # Gaps compress far better than positions.
-            "gaps": np.diff(used, prepend=0).astype("<u4").tobytes(),
-            "mean": self.mean[used].astype("<f4").tobytes(),
-            "evidence": self.evidence[used].astype("<f4").tobytes(),
-            "words": [[column, word, code] for (column, word), code in self._words.items()],
-        }
+            gaps=np.diff(used, prepend=0).astype("<u4").tobytes(),
+            mean=self.mean[used].astype("<f4").tobytes(),
+            evidence=self.evidence[used].astype("<f4").tobytes(),
+            words=[stored.models.HashedWord(*key, code) for key, code in self._words.items()],
+        )
 
-    def load(self, state: dict[str, Any]) -> None:
-        used = np.frombuffer(state["gaps"], "<u4").cumsum()
-        self.mean[used] = np.frombuffer(state["mean"], "<f4")
-        self.evidence[used] = np.frombuffer(state["evidence"], "<f4")
-        self._words = {(short(column), word): code for column, word, code in state["words"]}
+    def load(self, state: stored.models.HashedWeights) -> None:
+        used = np.frombuffer(state.gaps, "<u4").cumsum()
+        self.mean[used] = np.frombuffer(state.mean, "<f4")
+        self.evidence[used] = np.frombuffer(state.evidence, "<f4")
+        self._words = {(short(each.column), each.word): each.code for each in state.words}
 
     def _word_slots(self) -> NDArray[np.intp]:
         return np.fromiter(self._words.values(), np.intp) >> self._shift

@@ -8,9 +8,9 @@ from collections.abc import Callable, Set
 from heapq import nlargest
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.calibration import Calibrator
 from headrace.learners.explanation import SHOWN, Reasons, most_for, rival, weightiest
 from headrace.learners.linear_inputs import Inputs
@@ -90,15 +90,15 @@ class LinearClassifier:
             "telling": {label: most_for(self._of_class(label, words)) for label in self._classes},
         }
 
-    def dump(self) -> dict[str, Any]:
-        calibration = msgspec.to_builtins(self._calibrator)
-        return self._model.dump() | {"classes": list(self._classes), "calibration": calibration}
+    def dump(self) -> stored.models.LinearClassifier:
+        own = {"classes": self._classes, "calibration": self._calibrator}
+        return stored.convert(self._model.dump() | own, stored.models.LinearClassifier)
 
-    def load(self, state: dict[str, Any]) -> None:
+    def load(self, state: stored.models.LinearClassifier) -> None:
         self._last = None
         self._model.load(state)
-        self._classes = list(state["classes"])
-        self._calibrator = msgspec.convert(state["calibration"], Calibrator)
+        self._classes = list(state.classes)
+        self._calibrator = stored.convert(state.calibration, Calibrator)
 
     def _answer(self, x: Features) -> _Answer:
         if self._last is None or self._last.x is not x:

@@ -3,11 +3,11 @@
 from collections.abc import Set
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.learners.hashed_text import HashedText, name_hash
 from headrace.learners.model import Features, without
 from headrace.learners.scaling import Scaler
@@ -109,12 +109,13 @@ class Encoder:
             amounts |= text.by_word(hashed[start:end])
         return amounts
 
-    def dump(self) -> dict[str, Any]:
-        return {"named": list(self.places), "scalers": msgspec.to_builtins(self.scalers)}
+    def dump(self) -> stored.models.LinearEncoder:
+        scalers = stored.convert(self.scalers, dict[str, stored.statistics.Scaler])
+        return stored.models.LinearEncoder(list(self.places), scalers)
 
-    def load(self, state: dict[str, Any]) -> None:
-        self._set_places(dict.fromkeys(state["named"]))
-        self.scalers = msgspec.convert(state["scalers"], dict[str, Scaler])
+    def load(self, state: stored.models.LinearEncoder) -> None:
+        self._set_places(dict.fromkeys(state.named))
+        self.scalers = stored.convert(state.scalers, dict[str, Scaler])
 
     def _set_places(self, places: dict[str, None]) -> None:
         self.places = places

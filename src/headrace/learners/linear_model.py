@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from headrace import stored
 from headrace.learners.hashed_weights import HashedWeights
 from headrace.learners.linear_inputs import Encoder, Inputs
 from headrace.learners.linear_output import Output
@@ -78,10 +79,10 @@ class LinearModel:
             "outputs": [output.dump() for output in self.outputs],
         }
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.examples = state["examples"]
-        self.encoder.load(state["encoder"])
-        self.hashed.load(state["hashed"])
-        self.reset_outputs(len(state["outputs"]))
-        for output, stored in zip(self.outputs, state["outputs"], strict=True):
-            output.load(stored)
+    def load(self, state: stored.models.Linear) -> None:
+        self.examples = state.examples
+        self.encoder.load(state.encoder)
+        self.hashed.load(state.hashed)
+        self.reset_outputs(len(state.outputs))
+        for output, each in zip(self.outputs, state.outputs, strict=True):
+            output.load(each)

@@ -5,13 +5,12 @@ Hashed inputs have a variance each. Nothing here calls BLAS, whose last bits dep
 """
 
 from math import sqrt
-from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.learners.hashed_weights import HashedWeights
 from headrace.learners.linear_inputs import Inputs
 
@@ -95,21 +94,21 @@ class Output:
         self._mean, self._trend = self._mean[kept], self._trend[kept]
         self._covariance = np.ascontiguousarray(self._covariance[np.ix_(kept, kept)])
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self) -> stored.models.LinearOutput:
         upper_half = self._covariance[np.triu_indices(len(self._mean))]
-        return {
-            "mean": self._mean.tolist(),
-            "trend": self._trend.tolist(),
-            "covariance": upper_half.astype("<f8").tobytes(),
-            "conditions": msgspec.to_builtins(self.conditions),
-        }
+        return stored.models.LinearOutput(
+            mean=self._mean.tolist(),
+            trend=self._trend.tolist(),
+            covariance=upper_half.astype("<f8").tobytes(),
+            conditions=stored.convert(self.conditions, stored.models.Conditions),
+        )
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.conditions = msgspec.convert(state["conditions"], _Conditions)
-        self._mean, self._trend = np.array(state["mean"]), np.array(state["trend"])
+    def load(self, state: stored.models.LinearOutput) -> None:
+        self.conditions = stored.convert(state.conditions, _Conditions)
+        self._mean, self._trend = np.array(state.mean), np.array(state.trend)
         self._covariance = np.empty((len(self._mean), len(self._mean)))
         rows, columns = np.triu_indices(len(self._mean))
-        upper_half = np.frombuffer(state["covariance"], "<f8")
+        upper_half = np.frombuffer(state.covariance, "<f8")
         self._covariance[rows, columns] = self._covariance[columns, rows] = upper_half
 
     def _slots(self, inputs: Inputs) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from headrace import stored
 from headrace.learners.explanation import SHOWN, weightiest
 from headrace.learners.linear_inputs import Inputs
 from headrace.learners.linear_model import LinearModel, LinearParameters
@@ -73,16 +74,16 @@ class LinearRegressor:
             "telling": self._in_target_units(self._model.hashed.word_weights(0)),
         }
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self) -> stored.models.LinearRegressor:
         own = {"target": self._target, "repeats": self._repeats, "early": self._early}
-        return self._model.dump() | dict(msgspec.to_builtins(own))
+        return stored.convert(self._model.dump() | own, stored.models.LinearRegressor)
 
-    def load(self, state: dict[str, Any]) -> None:
+    def load(self, state: stored.models.LinearRegressor) -> None:
         self._last = None
         self._model.load(state)
-        self._target = msgspec.convert(state["target"], TargetScaler)
-        self._repeats = state["repeats"]
-        self._early = msgspec.convert(state["early"], list[tuple[Features, float]])
+        self._target = stored.convert(state.target, TargetScaler)
+        self._repeats = state.repeats
+        self._early = stored.convert(state.early, list[tuple[Features, float]])
 
     def _correct(self, inputs: Inputs, error: float) -> None:
         output = self._model.outputs[0]

@@ -21,7 +21,7 @@ MAX_MAGNITUDE = 1e100
 """Sums of squares of numbers up to this size cannot overflow."""
 
 
-class Features(Struct, frozen=True, array_like=True, gc=False):
+class Features(Struct, frozen=True, gc=False):
     """One checked event. Names are sorted, numbers are finite, and a missing value is left out."""
 
     numbers: dict[str, float] = {}
@@ -46,7 +46,7 @@ class Model(Protocol):
         """Give back what is held for these columns. Some may be unknown, or may return."""
 
     def dump(self) -> Any:
-        """Return the whole state as data that MessagePack can hold."""
+        """Return the whole state, as one of `stored.models.Model`."""
 
     def load(self, state: Any) -> None:
         """Take on a dumped state, in a new model made with the same parameters."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from msgspec import Meta, Struct
 
+from headrace import stored
 from headrace.learners.calibration import Calibrator
 from headrace.learners.explanation import Reasons, most_for, rival, weightiest
 from headrace.learners.model import Features, Proba
@@ -80,13 +81,17 @@ class MultinomialNB:
             "telling": {label: most_for(ratios[label]) for label in ratios},
         }
 
-    def dump(self) -> dict[str, Any]:
-        return self.counts.dump() | {"calibration": msgspec.to_builtins(self._calibrator)}
+    def dump(self) -> stored.models.MultinomialNB:
+        return stored.models.MultinomialNB(
+            classes=dict(self.counts.class_counts),
+            terms={term: dict(counts) for term, counts in self.counts.feature_counts.items()},
+            calibration=stored.convert(self._calibrator, stored.statistics.Calibrator),
+        )
 
-    def load(self, state: dict[str, Any]) -> None:
+    def load(self, state: stored.models.MultinomialNB) -> None:
         self._last = None
-        self.counts.absorb(state["classes"], state["terms"])
-        self._calibrator = msgspec.convert(state["calibration"], Calibrator)
+        self.counts.absorb(state.classes, state.terms)
+        self._calibrator = stored.convert(state.calibration, Calibrator)
 
     def _answer(self, x: Features) -> _Answer:
         if self._last is None or self._last.x is not x:

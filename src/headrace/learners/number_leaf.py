@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 from river.tree.utils import BranchFactory
 
+from headrace import stored
 from headrace.learners.encoding import Row
 
 MAX_EXAMPLES = 200
@@ -32,19 +32,6 @@ class Example(NamedTuple):
     """A one and the z-scores, for the linear models."""
     step: NDArray[np.float64]
     """The change of slopes that takes back an error of one."""
-
-
-class LeafState(Struct, array_like=True, tag=0):
-    depth: int
-    count: int
-    mean: float
-    slopes: bytes
-    mean_error: float
-    line_error: float
-    inputs: list[int]
-    examples: bytes
-    total_weight: float
-    next_attempt: float
 
 
 @dataclass(slots=True)
@@ -138,8 +125,8 @@ class Leaf:
         slopes = self.slopes.copy()
         return Leaf(self.depth + 1, count, mean, slopes, self.mean_error, self.line_error)
 
-    def dump(self) -> LeafState:
-        return LeafState(
+    def dump(self) -> stored.trees.Leaf:
+        return stored.trees.Leaf(
             self.depth,
             self.count,
             self.mean,
@@ -153,7 +140,7 @@ class Leaf:
         )
 
     @classmethod
-    def restore(cls, state: LeafState) -> Self:
+    def restore(cls, state: stored.trees.Leaf) -> Self:
         return cls(
             state.depth,
             state.count,

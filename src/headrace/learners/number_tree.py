@@ -4,31 +4,17 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any, Self
 
-import msgspec
 import numpy as np
-from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.forest import ForestParameters
-from headrace.learners.number_leaf import Example, Leaf, LeafState
+from headrace.learners.number_leaf import Example, Leaf
 from headrace.learners.river_hooks import Branch, GrowingRegressor
 from headrace.learners.trees.node import Node, joined
 
 MAX_DRAWN = 64
 _BYTES_PER_LEAF = 1_000
 _BACKOFF = 1.5  # A leaf that fails to split waits for this many times the weight it has.
-
-
-class _BranchState(Struct, array_like=True, tag=1):
-    input: int
-    threshold: float
-
-
-class _State(Struct, array_like=True):
-    planted_width: int
-    width: int
-    growing: bool
-    nodes: list[LeafState | _BranchState]
-    """Parents before their children, and left before right."""
 
 
 class NumberTree(GrowingRegressor):
@@ -138,21 +124,22 @@ class NumberTree(GrowingRegressor):
                 leaf.deactivate()
         return lasting > 2 * size and len(leaves) > 1
 
-    def dump(self) -> _State:
+    def dump(self) -> stored.trees.NumberTree:
         nodes = [
-            node.dump() if type(node) is Leaf else _BranchState(node.feature, node.threshold)
+            node.dump() if type(node) is Leaf else stored.trees.Branch(node.feature, node.threshold)
             for node in self._nodes()
         ]
-        return _State(self.planted_width, self.width, self.growing, nodes)
+        return stored.trees.NumberTree(self.planted_width, self.width, self.growing, nodes)
 
     @classmethod
-    def restore(cls, parameters: ForestParameters, random: Random, dumped: Any) -> Self:
-        state = msgspec.convert(dumped, _State)
+    def restore(
+        cls, parameters: ForestParameters, random: Random, state: stored.trees.NumberTree
+    ) -> Self:
         tree = cls(parameters, state.width, random)
         tree.planted_width, tree.growing = state.planted_width, state.growing
         built: list[Any] = []
         for node in reversed(state.nodes):
-            if isinstance(node, LeafState):
+            if isinstance(node, stored.trees.Leaf):
                 built.append(Leaf.restore(node))
             else:
                 left, right = built.pop(), built.pop()

@@ -1,6 +1,7 @@
 """Every private part of River that the models use. Check this file when River's version moves."""
 
-from typing import Any
+from importlib.metadata import version
+from typing import Any, TypeVar, cast
 
 from river._river_rust.drift import AdaptiveWindowing as Detector
 from river._river_rust.stats import RsGaussian as Gaussian
@@ -11,6 +12,9 @@ from river.forest import ARFClassifier
 from river.forest.adaptive_random_forest import BaseTreeRegressor
 from river.tree.nodes.branch import NumericBinaryBranch as Branch
 
+from headrace import stored
+from headrace.errors import FormatError
+
 __all__ = [
     "Branch",
     "Detector",
@@ -20,6 +24,12 @@ __all__ = [
     "NativeMondrianRegressor",
     "NativeTree",
 ]
+
+RIVER = version("river")
+_READABLE = ("0.27.",)
+"""The series of River whose native bytes this one reads. docs/storage.md says how to add one."""
+
+N = TypeVar("N")
 
 
 def hoeffding_bound(span: float, delta: float, count: int) -> float:
@@ -38,26 +48,19 @@ def native_tree(forest: ARFClassifier, inputs: int, classes: int, seed: int) -> 
     return tree
 
 
-def native_bytes(native: NativeTree | Detector | Gaussian) -> bytes:
-    return native.__getstate__()
+def dump_native(native: Any) -> stored.statistics.Native:
+    return stored.statistics.Native(RIVER, native.__getstate__())
 
 
-def restore_tree(state: bytes) -> NativeTree:
-    tree = NativeTree(n_features=1)
-    tree.__setstate__(state)
-    return tree
-
-
-def restore_detector(state: bytes) -> Detector:
-    detector = Detector()
-    detector.__setstate__(state)
-    return detector
-
-
-def restore_gaussian(state: bytes) -> Gaussian:
-    gaussian = Gaussian()
-    gaussian.__setstate__(state)
-    return gaussian
+def load_native(blank: N, state: stored.statistics.Native) -> N:
+    """Fill a new tree, detector or Gaussian. River does not check whose bytes it is given."""
+    if not state.river.startswith(_READABLE):
+        raise FormatError(
+            f"a model was stored with River {state.river}, and cannot be read with River {RIVER}; "
+            "install a version of headrace that can"
+        )
+    cast(Any, blank).__setstate__(state.data)
+    return blank
 
 
 class GrowingRegressor(BaseTreeRegressor):

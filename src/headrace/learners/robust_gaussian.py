@@ -6,23 +6,12 @@ from math import inf
 from statistics import median
 from typing import Self
 
-from msgspec import Struct
-
-from headrace.learners.river_hooks import Gaussian, native_bytes, restore_gaussian
+from headrace import stored
+from headrace.learners.river_hooks import Gaussian, dump_native, load_native
 
 _HELD = 4  # Extreme values held at each end.
 _WILD = 100.0  # A wild value is this many times further out than the next one in.
 _REGIME = 0.1  # Wild values that make up this share of all are real after all.
-
-
-class GaussianState(Struct, array_like=True):
-    extremes: list[float]
-    body: bytes
-    strays: bytes
-    fit: bytes
-    radius: float
-    low: float
-    high: float
 
 
 class RobustGaussian:
@@ -135,17 +124,19 @@ class RobustGaussian:
             "outliers": self.count - used,
         }
 
-    def dump(self) -> GaussianState:
-        body, strays, fit = map(native_bytes, (self.body, self.strays, self.fit))
-        return GaussianState(self.extremes, body, strays, fit, self._radius, self._low, self._high)
+    def dump(self) -> stored.models.Gaussian:
+        body, strays, fit = map(dump_native, (self.body, self.strays, self.fit))
+        return stored.models.Gaussian(
+            list(self.extremes), body, strays, fit, self._radius, self._low, self._high
+        )
 
     @classmethod
-    def restore(cls, state: GaussianState) -> Self:
+    def restore(cls, state: stored.models.Gaussian) -> Self:
         gaussian = cls()
-        gaussian.extremes = state.extremes
-        gaussian.body = restore_gaussian(state.body)
-        gaussian.strays = restore_gaussian(state.strays)
-        gaussian.fit = restore_gaussian(state.fit)
+        gaussian.extremes = list(state.extremes)
+        gaussian.body = load_native(Gaussian(), state.body)
+        gaussian.strays = load_native(Gaussian(), state.strays)
+        gaussian.fit = load_native(Gaussian(), state.fit)
         gaussian._radius, gaussian._low, gaussian._high = state.radius, state.low, state.high
         return gaussian
 

@@ -20,7 +20,7 @@ _OUT_OF_SCALE = 100.0  # Moments this many times wider than recent values are in
 _PATIENCE = 256  # and are dropped after at most this many changes.
 
 
-class Scaler(Struct, array_like=True, gc=False):
+class Scaler(Struct, gc=False):
     """A fading mean and deviation, of values that are first clipped to a plausible range.
 
     The range comes from the moments and from medians of recent values. Medians ignore an

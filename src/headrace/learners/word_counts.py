@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from math import log, log1p
-from typing import Any
 
 from river import naive_bayes
 
@@ -102,10 +101,6 @@ class WordCounts(naive_bayes.MultinomialNB):
                 outside = (seen - count + 1) / (everything - totals[label] + self.n_terms)
                 ratios[label][term] = log(inside / outside)
         return ratios
-
-    def dump(self) -> dict[str, Any]:
-        terms = {term: dict(counts) for term, counts in self.feature_counts.items()}
-        return {"classes": dict(self.class_counts), "terms": terms}
 
     def _subtract(self, term: str, label: str, count: int) -> None:
         counts = self.feature_counts[term]

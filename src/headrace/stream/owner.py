@@ -7,11 +7,12 @@ from threading import Timer
 
 from msgspec import json
 
+from headrace import stored
 from headrace.errors import ConfigError, LogError
 from headrace.learners import registry
 from headrace.stream.core import changes
 from headrace.stream.core.records import Alert, Input, Outcome
-from headrace.stream.core.redaction import redact_rejections, redacted
+from headrace.stream.core.redaction import redacted
 from headrace.stream.core.step import step_all
 from headrace.stream.fair_lock import FairLock
 from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
@@ -21,7 +22,7 @@ from headrace.stream.store.checkpoints import Handover, note
 from headrace.stream.store.frames import to_chunks
 from headrace.stream.store.journal import Entry, Mark
 from headrace.stream.store.recovery import recover
-from headrace.stream.store.snapshots import KEPT, Snapshot, read_shelf
+from headrace.stream.store.snapshots import KEPT, read_shelf
 from headrace.stream.topics import OUTPUTS, Shard, checkpoints
 
 logger = logging.getLogger(__name__)
@@ -62,8 +63,6 @@ class Owner:
         newest = shelf.sound[max(shelf.sound)]
         self._snapshot_batch, self.state_bytes = newest.mark.batch, len(newest.state)
         changes.check_change(self.state, settings)
-        if replay.upgraded:
-            redact_rejections(self.state)
         if replay.upgraded or shelf.newest_is_damaged:
             self._snapshot()
         if not exact:
@@ -95,7 +94,9 @@ class Owner:
             for output in outcome.outputs:
                 published[output.topic].append(Message(output.value, output.key))
         self.mark = self.mark.after(outcomes, positions or {})
-        entry = to_chunks(Entry(this_build(), list(inputs), self.mark))
+        entry = to_chunks(
+            stored.convert(Entry(this_build(), list(inputs), self.mark), stored.log.Entry)
+        )
         batch = {self._shard.place(topic): messages for topic, messages in published.items()}
         self._ends |= self._writer.commit({**batch, self._shard.place("journal"): entry, **also})
         self._tail_bytes += sum(len(chunk.value or b"") for chunk in entry)
@@ -135,9 +136,9 @@ class Owner:
         started, shard = time.monotonic(), self._shard
         place = shard.place("snapshots")
         offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
-        with self.between_steps:
-            state = self.state.dump()
-        chunks = to_chunks(Snapshot(this_build(), self.mark, offsets, state))
+        state = self._dump()
+        mark = stored.convert(self.mark, stored.log.Mark)
+        chunks = to_chunks(stored.log.Snapshot(this_build(), mark, offsets, state))
         self._snapshot_cost, self.state_bytes = time.monotonic() - started, len(state)
         self._kept[self._ends[place]] = offsets["journal"]
         self._ends |= self._writer.commit({place: chunks, **also})
@@ -149,10 +150,16 @@ class Owner:
             self.trim(place, oldest)
             self.trim(shard.place("journal"), self._kept[oldest])
 
+    def _dump(self) -> bytes:
+        """Even a reader uses the models' scratch space and caches."""
+        with self.between_steps:
+            return self.state.dump()
+
     def _reconfigure(self) -> None:
         notes = changes.describe_change(self.state, self._settings)
         alerts = [Input("alert", json.encode(Alert("configuration", text))) for text in notes]
-        self.take([Input("configure", json.encode(self._settings)), *alerts], also=self._handover())
+        settings = json.encode(stored.convert(self._settings, stored.state.Settings))
+        self.take([Input("configure", settings), *alerts], also=self._handover())
 
     def _handover(self) -> dict[Place, list[Message]]:
         number = self._shard.number

@@ -1,7 +1,4 @@
-"""The arrays that hold a forest.
-
-The record types are stored as they are, so a change to one is a change of the stored format.
-"""
+"""The arrays that hold a forest."""
 
 from typing import Any, NamedTuple
 

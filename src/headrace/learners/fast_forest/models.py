@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
+from headrace import stored
 from headrace.learners.fast_forest import contents, retiring, room, storage, summary
 from headrace.learners.fast_forest.columns import Columns
 from headrace.learners.fast_forest.layout import Floats, Forest
@@ -115,23 +116,22 @@ class _Model(ABC, Generic[G]):
         contents.put(held, forest)
         self._forest, self._scratch = forest, room.scratch_for(forest)
 
-    def dump(self) -> storage.State:
-        return storage.State(
+    def dump(self) -> stored.models.FastForest:
+        return stored.models.FastForest(
             classes=list(self._classes) if self._classifies else None,
             numbers=list(self._columns.numbers),
             categories=[(name, dict(known)) for name, known in self._columns.categories.items()],
             arrays=storage.to_bytes(contents.take(self._forest)),
         )
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, storage.State)
-        if (stored.classes is not None) != self._classifies:
+    def load(self, state: stored.models.FastForest) -> None:
+        if (state.classes is not None) != self._classifies:
             raise msgspec.ValidationError("this is the state of a fast-forest for the other task")
-        classes = stored.classes or []
-        forest = self._allocate(len(stored.numbers), len(stored.categories), len(classes))
-        self._move(storage.from_bytes(stored, forest), forest)
-        categories = {name: dict(known) for name, known in stored.categories}
-        self._columns = Columns(list(stored.numbers), categories)
+        classes = state.classes or []
+        forest = self._allocate(len(state.numbers), len(state.categories), len(classes))
+        self._move(storage.from_bytes(state, forest), forest)
+        categories = {name: dict(known) for name, known in state.categories}
+        self._columns = Columns(list(state.numbers), categories)
         self._classes = {name: index for index, name in enumerate(classes)}
         self._has_learned = bool(forest.head["learned"][0])
 

@@ -6,49 +6,27 @@ Compiled code checks no index, so whatever it will use as one is checked here.
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, ValidationError
+from msgspec import ValidationError
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.learners.fast_forest import layout
-from headrace.learners.fast_forest.contents import Contents
+from headrace.learners.fast_forest.contents import Contents, take
 from headrace.learners.fast_forest.layout import CODE, CODES, NUMBER, OUTCOME, Forest
 
-_TYPES: dict[str, Any] = {
-    "head": layout.HEAD,
-    "inputs": layout.INPUT,
-    "members": layout.MEMBER,
-    "trees": layout.TREE,
-    "nodes": layout.NODE,
-    "estimates": "<f8",
-    "window": "<f8",
-    "links": "<u2",
-    "codes": "<i8",
-    "values": layout.VALUE,
-    "terms": "<i8",
-    "lines": "<f8",
-}
-
-
-class State(Struct):
-    classes: list[str] | None
-    """None in a regressor."""
-    numbers: list[str]
-    categories: list[tuple[str, dict[str, int]]]
-    arrays: dict[str, bytes]
+_TYPES = {name: np.dtype(type) for name, type in stored.trees.FAST_FOREST_ARRAYS.items()}
 
 
 def to_bytes(contents: Contents) -> dict[str, bytes]:
-    parts = contents._asdict().items()
-    return {name: np.asarray(part, _TYPES[name]).tobytes() for name, part in parts}
+    return {name: _as(getattr(contents, name), type).tobytes() for name, type in _TYPES.items()}
 
 
-def from_bytes(state: State, empty: Forest) -> Contents:
+def from_bytes(state: stored.models.FastForest, empty: Forest) -> Contents:
     """Read contents that are sure to suit an empty forest, made for the state's names."""
     try:
-        flat = Contents(
-            **{name: np.frombuffer(state.arrays[name], _TYPES[name]) for name in _TYPES}
-        )
-        contents = _shaped(flat, empty)
+        flat = {name: np.frombuffer(state.arrays[name], type) for name, type in _TYPES.items()}
+        held = take(empty)._asdict()
+        contents = _shaped(Contents(**{n: _as(flat[n], held[n].dtype) for n in held}), empty)
     except (KeyError, ValueError) as error:
         raise ValidationError(f"not the state of this fast-forest: {error}") from None
     checks = {
@@ -61,6 +39,16 @@ def from_bytes(state: State, empty: Forest) -> Contents:
         if not is_sound:
             raise ValidationError(f"not the state of this fast-forest: its {part} are unsound")
     return contents
+
+
+def _as(array: NDArray[Any], type: np.dtype[Any]) -> NDArray[Any]:
+    """Convert records by their fields' names, where NumPy would go by their order."""
+    if array.dtype == type or not type.names:
+        return np.asarray(array, type)
+    converted = np.empty(array.shape, type)
+    for name in {*type.names, *(array.dtype.names or ())}:
+        converted[name] = array[name]
+    return converted
 
 
 def _shaped(flat: Contents, empty: Forest) -> Contents:
@@ -81,7 +69,7 @@ def _shaped(flat: Contents, empty: Forest) -> Contents:
     )
 
 
-def _columns_are_sound(contents: Contents, state: State) -> bool:
+def _columns_are_sound(contents: Contents, state: stored.models.FastForest) -> bool:
     kinds = contents.inputs["kind"]
     codes = sorted(code for _, known in state.categories for code in known.values())
     return (
@@ -114,7 +102,7 @@ def _trees_are_sound(contents: Contents, empty: Forest) -> bool:
     return bool(np.isfinite(contents.estimates).all())
 
 
-def _targets_are_sound(contents: Contents, state: State) -> bool:
+def _targets_are_sound(contents: Contents, state: stored.models.FastForest) -> bool:
     targets = contents.window[:, 0]
     if state.classes is None:
         return bool(np.isfinite(targets).all())

@@ -3,6 +3,7 @@
 from collections.abc import Set
 from typing import Any, Protocol
 
+from headrace import stored
 from headrace.errors import ConfigError
 from headrace.learners.model import Features, Label
 from headrace.learners.steps.clipping import Clipping
@@ -75,12 +76,14 @@ class Steps:
         for step in self._steps.values():
             step.retire(names)
 
-    def dump(self) -> Any:
-        return {name: step.dump() for name, step in self._steps.items()}
+    def dump(self) -> stored.steps.Steps:
+        dumps = {name: step.dump() for name, step in self._steps.items()}
+        return stored.steps.Steps(dumps.get("clip"), dumps.get("select"), dumps.get("pca"))
 
-    def load(self, state: Any) -> None:
+    def load(self, state: stored.steps.Steps) -> None:
+        dumps = {"clip": state.clip, "select": state.select, "pca": state.pca}
         for name, step in self._steps.items():
-            step.load(state[name])
+            step.load(dumps[name])
 
     def describe(self) -> dict[str, Any]:
         return {name: step.describe() for name, step in self._steps.items()}

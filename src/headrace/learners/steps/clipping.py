@@ -4,9 +4,9 @@ from collections.abc import Set
 from math import inf
 from typing import Any
 
-import msgspec
 from msgspec import Struct, field
 
+from headrace import stored
 from headrace.learners.model import Features, Label, without
 from headrace.learners.scaling import Scaler
 
@@ -17,7 +17,7 @@ _WILD_IN_SPREADS = 20.0
 _DEVIATION_IN_SPREADS = 1.4826  # As in a normal distribution.
 
 
-class _Column(Struct, array_like=True, gc=False):
+class _Column(Struct, gc=False):
     every: Scaler = field(default_factory=Scaler)
     """Kept for its medians. Frequent outliers would widen its moments, step by step."""
     tame: Scaler = field(default_factory=Scaler)
@@ -72,11 +72,11 @@ class Clipping:
     def retire(self, names: Set[str]) -> None:
         self._columns = without(self._columns, names)
 
-    def dump(self) -> Any:
-        return msgspec.to_builtins(self._columns)
+    def dump(self) -> dict[str, stored.steps.ClippedColumn]:
+        return stored.convert(self._columns, dict[str, stored.steps.ClippedColumn])
 
-    def load(self, state: Any) -> None:
-        self._columns = msgspec.convert(state, dict[str, _Column])
+    def load(self, state: dict[str, stored.steps.ClippedColumn]) -> None:
+        self._columns = stored.convert(state, dict[str, _Column])
 
     def describe(self) -> dict[str, Any]:
         return {

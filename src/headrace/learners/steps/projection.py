@@ -3,9 +3,9 @@
 from collections.abc import Set
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from headrace import stored
 from headrace.learners.explanation import weightiest
 from headrace.learners.model import MAX_MAGNITUDE, Features, Label, without
 from headrace.learners.scaling import Scaler
@@ -60,19 +60,18 @@ class Projection:
         self._subspace.narrow(stays[: len(self._widths)])
         self._widths = self._widths[stays[: len(self._widths)]]
 
-    def dump(self) -> Any:
-        return {
-            "scalers": msgspec.to_builtins(self._scalers),
-            "subspace": self._subspace.dump(),
-            "widths": pack(self._widths),
-            "block": [pack(row) for row in self._block],
-        }
+    def dump(self) -> stored.steps.Projection:
+        return stored.steps.Projection(
+            scalers=stored.convert(self._scalers, dict[str, stored.statistics.Scaler]),
+            subspace=self._subspace.dump(),
+            widths=pack(self._widths),
+            block=list(map(pack, self._block)),
+        )
 
-    def load(self, state: Any) -> None:
-        self._scalers = msgspec.convert(state["scalers"], dict[str, Scaler])
-        self._subspace.load(state["subspace"])
-        self._widths = unpack(*state["widths"])
-        self._block = [unpack(*row) for row in state["block"]]
+    def load(self, state: stored.steps.Projection) -> None:
+        self._scalers = stored.convert(state.scalers, dict[str, Scaler])
+        self._subspace.load(state.subspace)
+        self._widths, self._block = unpack(state.widths), list(map(unpack, state.block))
 
     def describe(self) -> dict[str, Any]:
         components = {

@@ -21,7 +21,7 @@ _MISSED = 50  # A column has vanished once it has missed this many of its usual 
 _ROUNDING = 1e-9
 
 
-class _Sums(Struct, array_like=True):
+class _Sums(Struct):
     weight: float = 0.0
     target: dict[str, float] = {}
 
@@ -38,7 +38,7 @@ class _Sums(Struct, array_like=True):
         return fsum([total * total for total in self.target.values()]) / self.weight
 
 
-class Relevance(Struct, array_like=True):
+class Relevance(Struct):
     since: float
     """The stream's weight when the column first came."""
     until: float = 0.0

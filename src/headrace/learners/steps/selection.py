@@ -4,9 +4,9 @@ from collections.abc import Set
 from math import sqrt
 from typing import Any
 
-import msgspec
 from msgspec import Struct, field
 
+from headrace import stored
 from headrace.learners.model import Features, Label, without
 from headrace.learners.scaling import Scaler
 from headrace.learners.steps.relevance import Relevance
@@ -64,11 +64,11 @@ class Selection:
         state = self._state
         state.columns, state.kept = without(state.columns, names), without(state.kept, names)
 
-    def dump(self) -> Any:
-        return msgspec.to_builtins(self._state)
+    def dump(self) -> stored.steps.Selection:
+        return stored.convert(self._state, stored.steps.Selection)
 
-    def load(self, state: Any) -> None:
-        self._state = msgspec.convert(state, _State)
+    def load(self, state: stored.steps.Selection) -> None:
+        self._state = stored.convert(state, _State)
 
     def describe(self) -> dict[str, Any]:
         scores = self._scores()

@@ -5,10 +5,11 @@ Products are spelled out, since BLAS rounds differently from one processor to th
 
 from itertools import chain
 from math import sqrt
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from headrace import stored
 
 Array = NDArray[np.float64]
 
@@ -18,7 +19,6 @@ _GOOD_ENOUGH = 0.995  # Axes stay put while they explain this share of what the 
 _TURNS = 3
 _NUDGE = 1e-6
 _SHORTEST = 1e-3  # Less than this is left of a direction that lay in retired columns.
-_ARRAYS = ("axes", "_basis", "_moments")
 
 
 class Subspace:
@@ -70,13 +70,15 @@ class Subspace:
         """Give each axis's share of all variance."""
         return [max(part, 0.0) / (self._total or 1.0) for part in self._variances().tolist()]
 
-    def dump(self) -> dict[str, Any]:
-        arrays = {name: pack(getattr(self, name)) for name in _ARRAYS}
-        return arrays | {"total": self._total, "count": self.count}
+    def dump(self) -> stored.steps.Subspace:
+        axes, basis, moments = map(pack, (self.axes, self._basis, self._moments))
+        return stored.steps.Subspace(axes, basis, moments, self._total, self.count)
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.axes, self._basis, self._moments = (unpack(*state[name]) for name in _ARRAYS)
-        self._total, self.count = state["total"], state["count"]
+    def load(self, state: stored.steps.Subspace) -> None:
+        self.axes, self._basis, self._moments = map(
+            unpack, (state.axes, state.basis, state.moments)
+        )
+        self._total, self.count = state.total, state.count
 
     def _variances(self) -> Array:
         inside = dots(self.axes, self._basis)
@@ -103,12 +105,12 @@ def dots(left: Array, right: Array) -> Array:
     return np.array([(right * row).sum(axis=1) for row in left]).reshape(len(left), len(right))
 
 
-def pack(array: Array) -> tuple[list[int], bytes]:
-    return list(array.shape), array.astype("<f8").tobytes()
+def pack(array: Array) -> stored.statistics.Array:
+    return stored.statistics.Array(list(array.shape), array.astype("<f8").tobytes())
 
 
-def unpack(shape: list[int], data: bytes) -> Array:
-    return np.frombuffer(data, "<f8").reshape(shape).copy()
+def unpack(packed: stored.statistics.Array) -> Array:
+    return np.frombuffer(packed.data, "<f8").reshape(packed.shape).copy()
 
 
 def _combine(amounts: Array, rows: Array) -> Array:

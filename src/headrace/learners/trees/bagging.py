@@ -3,10 +3,10 @@
 from random import Random
 from typing import Annotated, Any
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from river.utils.random import poisson
 
+from headrace import stored
 from headrace.learners.model import Features, Guess
 from headrace.learners.trees.grove import Grove
 from headrace.learners.trees.growth import TreeParameters
@@ -23,12 +23,6 @@ class BaggingParameters(TreeParameters, frozen=True):
     n_models: Annotated[int, Meta(ge=1, le=500)] = 10
     split_cost: Annotated[float, Meta(ge=0, le=1_000)] = 0.5
     """Lower than one tree's, as voting evens out much of what the trees overfit."""
-
-
-class _State(Struct, array_like=True):
-    trees: list[TreeState]
-    errors: list[float]
-    random: list[int]
 
 
 class _Bagging(Grove):
@@ -72,16 +66,15 @@ class _Bagging(Grove):
             if weight := poisson(1, self.random):
                 tree.learn(row, lesson, float(weight))
 
-    def _dump_trees(self) -> _State:
-        trees = [tree.state for tree in self.trees]
-        return _State(trees, self.errors, list(self.random.getstate()[1]))
+    def _dump_trees(self) -> stored.trees.Bagging:
+        trees = [stored.convert(tree.state, stored.trees.HoeffdingTree) for tree in self.trees]
+        return stored.trees.Bagging(trees, list(self.errors), list(self.random.getstate()[1]))
 
-    def _load_trees(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        for tree, tree_state in zip(self.trees, stored.trees, strict=True):
-            tree.state = tree_state
-        self.errors = stored.errors
-        self.random.setstate((Random.VERSION, tuple(stored.random), None))
+    def _load_trees(self, state: stored.trees.Bagging) -> None:
+        for tree, tree_state in zip(self.trees, state.trees, strict=True):
+            tree.state = stored.convert(tree_state, TreeState)
+        self.errors = list(state.errors)
+        self.random.setstate((Random.VERSION, tuple(state.random), None))
 
 
 class BaggingClassifier(_Bagging):

@@ -20,7 +20,7 @@ _MAX_SLOTS = 20
 _TIE = 1 - 1e-9  # Gains this close differ only by rounding, and the first input wins.
 
 
-class Examples(Struct, array_like=True, gc=False):
+class Examples(Struct, gc=False):
     columns: int = HEAD
     cells: bytearray = field(default_factory=bytearray)
     fresh: int = 0

@@ -4,20 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Set
 from typing import Any, ClassVar
 
-import msgspec
-from msgspec import Struct
-
+from headrace import stored
 from headrace.learners.encoding import Encoder
 from headrace.learners.model import Features, Guess
 from headrace.learners.trees.node import Lesson
-from headrace.learners.trees.targets import Target
-
-
-class _State(Struct):
-    learned: int
-    target: Any
-    encoder: Encoder
-    trees: Any
+from headrace.learners.trees.targets import ClassTarget, Target
 
 
 class Grove(ABC):
@@ -51,14 +42,20 @@ class Grove(ABC):
     def forget_text(self, x: Features) -> None:
         self.encoder.forget_text(x)
 
-    def dump(self) -> _State:
-        return _State(self.learned, self.target, self.encoder, self._dump_trees())
+    def dump(self) -> stored.models.TreeModel:
+        classifies = isinstance(self.target, ClassTarget)
+        target: Any = stored.trees.ClassTarget if classifies else stored.trees.NumberTarget
+        return stored.models.TreeModel(
+            learned=self.learned,
+            target=stored.convert(self.target, target),
+            encoder=stored.convert(self.encoder, stored.statistics.Encoder),
+            trees=self._dump_trees(),
+        )
 
-    def load(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
-        self.learned, self.encoder = stored.learned, stored.encoder
-        self.target = msgspec.convert(stored.target, self.target_type)
-        self._load_trees(stored.trees)
+    def load(self, state: stored.models.TreeModel) -> None:
+        self.learned, self.encoder = state.learned, stored.convert(state.encoder, Encoder)
+        self.target = stored.convert(state.target, self.target_type)
+        self._load_trees(state.trees)
 
     def describe(self) -> dict[str, Any]:
         return {"learned": self.learned, "inputs": self.encoder.used}

@@ -22,7 +22,7 @@ _BYTES_PER_NODE = 450
 _BYTES_PER_SUM = 70
 
 
-class TreeState(Struct, array_like=True):
+class TreeState(Struct):
     root: Node = field(default_factory=lambda: Node(examples=Examples()))
     spent: int = 0
     """Bytes of nodes at the last review, and of those grown since."""

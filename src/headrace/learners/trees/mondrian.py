@@ -4,13 +4,13 @@ from math import fsum
 from random import Random
 from typing import Annotated, Any, ClassVar
 
-import msgspec
 from msgspec import Meta, Struct
 
+from headrace import stored
 from headrace.learners.gauge import ROUNDER
 from headrace.learners.model import Features, Proba
 from headrace.learners.trees.grove import Grove
-from headrace.learners.trees.mondrian_tree import ClassTree, MondrianTree, NumberTree, TreeState
+from headrace.learners.trees.mondrian_tree import ClassTree, MondrianTree, NumberTree
 from headrace.learners.trees.node import Lesson
 from headrace.learners.trees.rows import scaled_row
 from headrace.learners.trees.targets import ClassTarget, NumberTarget
@@ -59,12 +59,11 @@ class _Mondrian(Grove):
     def _step(self) -> float:
         return self.parameters.step
 
-    def _dump_trees(self) -> list[TreeState]:
-        return [tree.dump() for tree in self.trees]
+    def _dump_trees(self) -> stored.trees.Mondrian:
+        return stored.trees.Mondrian([tree.dump() for tree in self.trees])
 
-    def _load_trees(self, state: Any) -> None:
-        stored = msgspec.convert(state, list[TreeState])
-        self.trees = [self.tree_type.restore(tree) for tree in stored]
+    def _load_trees(self, state: stored.trees.Mondrian) -> None:
+        self.trees = [self.tree_type.restore(tree) for tree in state.trees]
 
 
 class MondrianClassifier(_Mondrian):

@@ -3,21 +3,18 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from msgspec import Struct
-
-from headrace.learners.river_hooks import NativeMondrianClassifier, NativeMondrianRegressor
+from headrace import stored
+from headrace.learners.river_hooks import (
+    NativeMondrianClassifier,
+    NativeMondrianRegressor,
+    dump_native,
+    load_native,
+)
 from headrace.learners.trees.node import Lesson
 
 Point = dict[int, float]
 
 _BYTES_PER_NODE = 200  # Beside a range for each input and a count for each class.
-
-
-class TreeState(Struct, array_like=True):
-    native: bytes
-    width: int
-    classes: int
-    learned: int
 
 
 class MondrianTree(ABC):
@@ -54,13 +51,14 @@ class MondrianTree(ABC):
         )
         self.learned += 1
 
-    def dump(self) -> TreeState:
-        return TreeState(self.native.__getstate__(), len(self.names), self.classes, self.learned)
+    def dump(self) -> stored.trees.MondrianTree:
+        return stored.trees.MondrianTree(
+            dump_native(self.native), len(self.names), self.classes, self.learned
+        )
 
     @classmethod
-    def restore(cls, state: TreeState) -> Self:
-        native = cls.plant(1, 0).native
-        native.__setstate__(state.native)
+    def restore(cls, state: stored.trees.MondrianTree) -> Self:
+        native = load_native(cls.plant(1, 0).native, state.native)
         return cls(native, state.width, state.classes, state.learned)
 
 

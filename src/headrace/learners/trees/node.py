@@ -23,7 +23,7 @@ class Lesson(NamedTuple):
     amount: float
 
 
-class Split(Struct, array_like=True):
+class Split(Struct):
     input: int
     threshold: float
     """Infinite if the split only asks whether the input is present."""
@@ -42,7 +42,7 @@ class Split(Struct, array_like=True):
         return self.right
 
 
-class Node(Struct, array_like=True):
+class Node(Struct):
     count: int = 0
     weight: float = 0.0
     sums: dict[int, float] = {}

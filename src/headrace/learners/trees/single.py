@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import msgspec
-
+from headrace import stored
 from headrace.learners.model import Features, Guess
 from headrace.learners.trees.grove import Grove
 from headrace.learners.trees.growth import TreeParameters
@@ -41,11 +40,11 @@ class _Tree(Grove):
     def _teach(self, x: Features, lesson: Lesson) -> None:
         self.tree.learn(raw_row(self.encoder, x), lesson, 1.0)
 
-    def _dump_trees(self) -> TreeState:
-        return self.tree.state
+    def _dump_trees(self) -> stored.trees.HoeffdingTree:
+        return stored.convert(self.tree.state, stored.trees.HoeffdingTree)
 
-    def _load_trees(self, state: Any) -> None:
-        self.tree.state = msgspec.convert(state, TreeState)
+    def _load_trees(self, state: stored.trees.HoeffdingTree) -> None:
+        self.tree.state = stored.convert(state, TreeState)
 
 
 class TreeClassifier(_Tree):

@@ -15,7 +15,7 @@ _WILD = 100  # In widths of the plausible range.
 _EARLY = 32  # So many first targets are judged again, with hindsight.
 
 
-class ClassTarget(Struct, array_like=True):
+class ClassTarget(Struct):
     slots: dict[str, int] = {}
 
     def admit(self, y: str) -> bool:
@@ -51,7 +51,7 @@ class ClassTarget(Struct, array_like=True):
         return {"value": max(shares, key=shares.__getitem__), "shares": shares}
 
 
-class NumberTarget(Struct, array_like=True):
+class NumberTarget(Struct):
     gauge: TargetGauge = field(default_factory=TargetGauge)
     lowest: float = inf
     highest: float = -inf

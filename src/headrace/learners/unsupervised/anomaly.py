@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.explanation import Reasons, weightiest
 from headrace.learners.model import Features
 from headrace.learners.unsupervised.ranking import Ranking
@@ -45,6 +46,7 @@ class Anomaly(SampledModel[_Crowd]):
         memory: Memory = 5_000
 
     fit_type = _Crowd
+    stored_type = stored.models.Anomaly
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
         super().__init__(parameters.sample, parameters.memory, seed)
@@ -94,13 +96,13 @@ class Anomaly(SampledModel[_Crowd]):
         self._trail.rewrite(change)
         self._asked = None
 
-    def dump(self) -> Any:
-        return super().dump() | {"trail": self._trail.dump(), "arrivals": [*self._arrivals.values]}
+    def _held(self) -> dict[str, Any]:
+        return super()._held() | {"trail": self._trail.dump(), "arrivals": [*self._arrivals.values]}
 
-    def load(self, state: Any) -> None:
+    def load(self, state: stored.models.Anomaly) -> None:
         super().load(state)
-        self._trail.load(state["trail"])
-        self._arrivals, self._asked = Ranking(self._arrivals.length, state["arrivals"]), None
+        self._trail.load(state.trail)
+        self._arrivals, self._asked = Ranking(self._arrivals.length, state.arrivals), None
 
     def describe(self) -> dict[str, Any]:
         space = self.fit.space if self.fit else Space.of([])

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from headrace import stored
 from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features
 from headrace.learners.unsupervised import linkage
 from headrace.learners.unsupervised.clusters import inherit_names, summaries
@@ -73,6 +74,7 @@ class Density(SampledModel[_Cores]):
         memory: Memory = 10_000
 
     fit_type = _Cores
+    stored_type = stored.models.Density
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
         super().__init__(parameters.sample, parameters.memory, seed)
@@ -111,13 +113,13 @@ class Density(SampledModel[_Cores]):
         self._trail.rewrite(change)
         self._asked = None
 
-    def dump(self) -> Any:
-        return super().dump() | {"trail": self._trail.dump(), "noise_run": self._noise_run}
+    def _held(self) -> dict[str, Any]:
+        return super()._held() | {"trail": self._trail.dump(), "noise_run": self._noise_run}
 
-    def load(self, state: Any) -> None:
+    def load(self, state: stored.models.Density) -> None:
         super().load(state)
-        self._trail.load(state["trail"])
-        self._noise_run, self._asked = state["noise_run"], None
+        self._trail.load(state.trail)
+        self._noise_run, self._asked = state.noise_run, None
 
     def refit(self, random: Random) -> _Cores:
         self._noise_run = 0

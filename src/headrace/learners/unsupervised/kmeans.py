@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.learners.model import Features
 from headrace.learners.unsupervised.clusters import inherit_names, summaries
 from headrace.learners.unsupervised.lloyd import Members, nearest, scattered_start, settle
@@ -49,6 +50,7 @@ class KMeans(SampledModel[_Centres]):
         memory: Memory = 10_000
 
     fit_type = _Centres
+    stored_type = stored.models.KMeans
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
         super().__init__(parameters.sample, parameters.memory, seed)

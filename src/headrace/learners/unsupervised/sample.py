@@ -7,8 +7,9 @@ from random import Random
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
+from headrace import stored
 from headrace.learners.model import Features, without
 from headrace.learners.terms import RARE, masked, short
 
@@ -30,13 +31,6 @@ class _Fitted(Protocol):
 Fit = TypeVar("Fit", bound=_Fitted)
 
 
-class _State(Struct, Generic[Fit]):
-    rows: list[Features]
-    seen: int
-    new_rows: int
-    fit: Fit | None
-
-
 class SampledModel(ABC, Generic[Fit]):
     """Keeps a reservoir of raw events, and fits itself to it again as it changes.
 
@@ -45,6 +39,7 @@ class SampledModel(ABC, Generic[Fit]):
     """
 
     fit_type: type[Fit]
+    stored_type: type[stored.models.Sampled]
 
     def __init__(self, size: int, memory: int, seed: int) -> None:
         self._size, self._memory, self._seed = min(size, memory), memory, seed
@@ -117,13 +112,16 @@ class SampledModel(ABC, Generic[Fit]):
     def _random(self) -> Random:
         return Random((self._seed << 64) + self.seen)
 
-    def dump(self) -> Any:
-        return msgspec.to_builtins(_State(self.rows, self.seen, self._new_rows, self.fit))
+    def dump(self) -> stored.models.Sampled:
+        return stored.convert(self._held(), self.stored_type)
 
     def load(self, state: Any) -> None:
-        loaded = msgspec.convert(state, _State[Any])
-        self.rows, self.seen, self._new_rows = loaded.rows, loaded.seen, loaded.new_rows
-        self.fit = None if loaded.fit is None else msgspec.convert(loaded.fit, self.fit_type)
+        self.rows = stored.convert(state.rows, list[Features])
+        self.seen, self._new_rows = state.seen, state.new_rows
+        self.fit = state.fit and stored.convert(state.fit, self.fit_type)
+
+    def _held(self) -> dict[str, Any]:
+        return {"rows": self.rows, "seen": self.seen, "new_rows": self._new_rows, "fit": self.fit}
 
 
 def trimmed(x: Features) -> Features:

@@ -25,7 +25,7 @@ _UNPRECEDENTED = 6.0  # The coordinate of a departure from a constant.
 _CYCLES = {".hour": 24.0, ".weekday": 7.0, ".month": 12.0}  # The parts of a time column.
 
 
-class Category(Struct, frozen=True, array_like=True):
+class Category(Struct, frozen=True):
     values: list[str]
     other: float
     """The coordinate of any other value."""

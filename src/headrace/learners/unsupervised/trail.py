@@ -1,11 +1,11 @@
 """The latest events, which show where a stream has moved since its sample was fitted."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
-import msgspec
 import numpy as np
 
+from headrace import stored
 from headrace.learners.model import Features
 from headrace.learners.unsupervised.space import Array
 
@@ -39,8 +39,8 @@ class Trail:
             self._placed = fit, fit.filled(self._rows or [Features()])[: len(self._rows)]
         return self._placed[1]
 
-    def dump(self) -> Any:
-        return msgspec.to_builtins(self._rows)
+    def dump(self) -> list[stored.statistics.Features]:
+        return stored.convert(self._rows, list[stored.statistics.Features])
 
-    def load(self, state: Any) -> None:
-        self._rows, self._placed = msgspec.convert(state, list[Features]), None
+    def load(self, state: list[stored.statistics.Features]) -> None:
+        self._rows, self._placed = stored.convert(state, list[Features]), None

@@ -15,7 +15,7 @@ _MIN_EXCESS = 1.05
 """Losses this close to a baseline's are a tie, however consistent."""
 
 
-class _Period(Struct, array_like=True):
+class _Period(Struct):
     count: int = 0
     ours: float = 0.0
     theirs: float = 0.0

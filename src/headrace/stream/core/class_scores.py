@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from headrace import stored
 from headrace.stream.core import roc
 from headrace.stream.core.confusion import Cell, scores_of
 from headrace.stream.core.grades import Grades
@@ -46,14 +47,14 @@ class ClassScores:
         hits.append(hit)
         self._ungraded.append((truth, vote, last_label))
         if len(self._ungraded) >= self._room:
-            self._catch_up()
+            self.catch_up()
 
     def update_all(self, truths: list[Any], votes: list[Vote], last_labels: list[Any]) -> None:
         self._hits += map(eq, truths, [vote.value for vote in votes])
         self._hit_count = None
         self._ungraded += zip(truths, votes, last_labels, strict=True)
         if len(self._ungraded) >= self._room:
-            self._catch_up()
+            self.catch_up()
 
     def merit(self) -> float:
         """Rolling accuracy, which picks the leader."""
@@ -63,8 +64,9 @@ class ClassScores:
 
     def margins(self) -> list[tuple[str, float]]:
         """List the true class and the margin of each answer in the window."""
-        answers = self._graded()._recent.listed()
-        return [(truth, margin) for truth, guess, _, margin, _ in answers if guess is not None]
+        recent = self._graded()._recent.dump()
+        answers = zip(recent.truths, recent.guesses, recent.margins, strict=True)
+        return [(truth, margin) for truth, guess, margin in answers if guess is not None]
 
     def total(self) -> dict[str, Any]:
         graded = self._graded()
@@ -82,24 +84,26 @@ class ClassScores:
         loss = float(recent["loss"].copy().sum())
         return scores_of(cells, loss, int(np.count_nonzero(recent["repeat"])), auc)
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self) -> stored.metrics.ClassScores:
         graded = self._graded()
-        return {
-            "recent": graded._recent.listed(),
-            "cells": sorted(((*cell, count) for cell, count in graded._cells.items()), key=str),
-            "loss": graded._loss,
-            "repeats": graded._repeats,
-            "margins": graded._bins
-            and {name: bins.tolist() for name, bins in graded._bins.items()},
-        }
+        cells, bins = sorted(graded._cells.items(), key=str), graded._bins
+        return stored.metrics.ClassScores(
+            recent=graded._recent.dump(),
+            cells=[stored.metrics.Cell(truth, guess, count) for (truth, guess), count in cells],
+            loss=graded._loss,
+            repeats=graded._repeats,
+            margins=None if bins is None else {name: each.tolist() for name, each in bins.items()},
+        )
 
-    def load(self, state: dict[str, Any]) -> None:
-        self._recent.restore(state["recent"])
-        self._hits.extend(truth == guess for truth, guess, *_ in state["recent"])
-        self._cells = Counter({(truth, guess): n for truth, guess, n in state["cells"]})
-        self._loss, self._repeats = state["loss"], state["repeats"]
-        margins = state["margins"]
-        self._bins = margins and {name: np.array(bins, np.int64) for name, bins in margins.items()}
+    def load(self, state: stored.metrics.ClassScores) -> None:
+        self._recent.load(state.recent)
+        self._hits.extend(map(eq, state.recent.truths, state.recent.guesses))
+        self._cells = Counter({(cell.truth, cell.guess): cell.count for cell in state.cells})
+        self._loss, self._repeats = state.loss, state.repeats
+        if state.margins is None:
+            self._bins = None
+        else:
+            self._bins = {name: np.array(bins, np.int64) for name, bins in state.margins.items()}
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -124,10 +128,11 @@ class ClassScores:
         graded = copy(self)
         graded._recent, graded._cells = self._recent.copy(), self._cells.copy()
         graded._bins = self._bins and {name: bins.copy() for name, bins in self._bins.items()}
-        graded._catch_up()
+        graded.catch_up()
         return graded
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Grade the answers that wait. This is for the step alone."""
         if not (ungraded := self._ungraded):
             return
         self._ungraded = []

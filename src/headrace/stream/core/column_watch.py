@@ -21,7 +21,7 @@ _NUMBERS = (float, int)
 _MISSING, _MIXED = "missing", "mixed values"
 
 
-class _Habit(Struct, array_like=True):
+class _Habit(Struct):
     kind: Kind
     form: str
     blocks: int = 1

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 from typing import Any
 
+from headrace import stored
 from headrace.errors import EventError
 from headrace.learners.model import MAX_MAGNITUDE, Features
 from headrace.stream.core import values
@@ -91,6 +92,22 @@ class Columns:
             self._keep_guessing(self.guessed)
         self.idle = self.in_use().keys() - kept
         return retired
+
+    def dump(self) -> stored.state.Columns:
+        return stored.state.Columns(
+            seen=stored.convert(self.seen, dict[str, str]),
+            guessed=list(self.guessed),
+            offered=sorted(self.offered),
+            idle=sorted(self.idle),
+            whole_values=sorted(self.whole_values),
+        )
+
+    @classmethod
+    def load(cls, state: stored.state.Columns, settings: Settings) -> "Columns":
+        columns = cls(settings, stored.convert(state.seen, dict[str, Kind]), state.guessed)
+        columns.offered, columns.idle = set(state.offered), set(state.idle)
+        columns.whole_values = set(state.whole_values)
+        return columns
 
     def flat_reader(self, target: str) -> FlatReader:
         self._flat_reader = self._flat_reader or FlatReader(self.kinds, target)

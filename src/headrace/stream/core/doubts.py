@@ -11,7 +11,7 @@ _EXCERPT = 200
 _HEADINGS = ("subject", "title")
 
 
-class Doubt(Struct, array_like=True):
+class Doubt(Struct):
     excerpt: str
     probability: float | None
     """Of the positive class. It is None if the model gave that class none."""

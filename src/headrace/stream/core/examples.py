@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from headrace.learners.model import Features
+from headrace.stream.core.packing import pack, unpack
 
 MAX_EXAMPLES = 1_000
 MAX_BYTES = 2_000_000
@@ -16,7 +17,7 @@ _SCRAMBLE = 0x9E3779B97F4A7C15
 """Times the square of a count, this makes a draw that falls in step with no cycle in the data."""
 
 
-class _Entry(Struct, array_like=True, gc=False):
+class _Entry(Struct, gc=False):
     draw: float
     features: bytes
     label: Any
@@ -41,7 +42,7 @@ class Examples(Struct):
         for n in range(learned, learned + len(xs)):
             if (draw := n * n * _SCRAMBLE % 2**64 / 2**64) < self.rate:
                 at = n - learned
-                self._add(_Entry(draw, msgpack.encode(xs[at]), labels[at], ids.get(at)))
+                self._add(_Entry(draw, pack(xs[at]), labels[at], ids.get(at)))
 
     def relabel(self, id: str, label: Any) -> None:
         for entry in self.entries:
@@ -50,7 +51,7 @@ class Examples(Struct):
 
     def find(self, id: str) -> Features | None:
         held = [entry.features for entry in self.entries if entry.id == id]
-        return msgpack.decode(held[-1], type=Features) if held else None
+        return unpack(held[-1]) if held else None
 
     def rename(self, id: str, new_id: str) -> None:
         for entry in self.entries:
@@ -66,7 +67,7 @@ class Examples(Struct):
 
     def decoded(self) -> list[tuple[Features, Any]]:
         """Oldest first, with each label as it was learned."""
-        return [(msgpack.decode(each.features, type=Features), each.label) for each in self.entries]
+        return [(unpack(each.features), each.label) for each in self.entries]
 
     def _add(self, entry: _Entry) -> None:
         if len(entry.features) > _LARGEST:

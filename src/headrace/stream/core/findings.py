@@ -2,12 +2,12 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
-from copy import copy
 from math import fsum
 from typing import Any, Self
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
+from headrace import stored
 from headrace.learners.model import NOISE
 from headrace.stream.core.records import Vote
 
@@ -74,13 +74,13 @@ class Findings:
         found = {"clusters": self.clusters, "sizes": dict(sizes.most_common()) if placed else None}
         return found | sums.figures()
 
-    def dump(self) -> dict[str, Any]:
-        return {"recent": list(self.recent), "clusters": self.clusters, "total": copy(self._total)}
+    def dump(self) -> stored.metrics.Findings:
+        total = stored.convert(self._total, stored.metrics.FindingSums)
+        return stored.metrics.Findings(list(self.recent), self.clusters, total)
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.recent.extend(state["recent"])
-        self.clusters = state["clusters"]
-        self._total = convert(state["total"], _Sums)
+    def load(self, state: stored.metrics.Findings) -> None:
+        self.recent.extend(state.recent)
+        self.clusters, self._total = state.clusters, stored.convert(state.total, _Sums)
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:

@@ -1,7 +1,7 @@
 """A classifier's latest answers, graded many at a time and held in one array."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import log, log2
 from operator import eq
 from typing import Any
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace import stored
 from headrace.stream.core.confusion import Cell
 from headrace.stream.core.records import Vote
 from headrace.stream.core.roc import ODDS_FLOOR
 
 Rows = NDArray[np.void]
-Listed = tuple[str, str | None, float, float, bool]
 
 _ROW = np.dtype(
     [("truth", "i8"), ("guess", "i8"), ("loss", "f8"), ("margin", "f8"), ("repeat", "i8")]
@@ -59,17 +59,21 @@ class Grades:
             cells[names[pair // size], names[pair % size]] = count
         return cells
 
-    def listed(self) -> list[Listed]:
+    def dump(self) -> stored.metrics.Grades:
         names: list[Any] = list(self.codes)
-        return [
-            (names[truth], names[guess], loss, margin, bool(repeat))
-            for truth, guess, loss, margin, repeat in self.rows.tolist()
-        ]
+        return stored.metrics.Grades(
+            truths=[names[code] for code in self.rows["truth"].tolist()],
+            guesses=[names[code] for code in self.rows["guess"].tolist()],
+            losses=self.rows["loss"].tolist(),
+            margins=self.rows["margin"].tolist(),
+            repeats=self.rows["repeat"].astype(bool).tolist(),
+        )
 
-    def restore(self, listed: Iterable[Listed]) -> None:
-        codes = self.codes
-        rows = [(codes[truth], codes[guess], *rest) for truth, guess, *rest in listed]
-        self._append(np.array(rows, _ROW))
+    def load(self, state: stored.metrics.Grades) -> None:
+        rows = np.empty(len(state.truths), _ROW)
+        rows["truth"], rows["guess"] = self.codes.of(state.truths), self.codes.of(state.guesses)
+        rows["loss"], rows["margin"], rows["repeat"] = state.losses, state.margins, state.repeats
+        self._append(rows)
 
     def copy(self) -> "Grades":
         twin = Grades(self._window)

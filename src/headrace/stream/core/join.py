@@ -3,9 +3,10 @@
 from collections import OrderedDict
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace import stored
 from headrace.learners.model import Features, Task
 from headrace.stream.core.records import Prediction
 from headrace.stream.core.values import digest
@@ -18,7 +19,7 @@ MIN_BYTES = 10_000_000
 T = TypeVar("T")
 
 
-class Pending(Struct, array_like=True):
+class Pending(Struct):
     """An event that waits for its label."""
 
     features: Features
@@ -27,14 +28,14 @@ class Pending(Struct, array_like=True):
     unique: bool
 
 
-class Early(Struct, array_like=True):
+class Early(Struct):
     """A label that waits for its event."""
 
     label: Any
     origin: str
 
 
-class Learned(Struct, array_like=True, omit_defaults=True):
+class Learned(Struct):
     """An example that may yet be repeated or corrected."""
 
     features: Features | None
@@ -51,8 +52,9 @@ class Learned(Struct, array_like=True, omit_defaults=True):
 class Memory(Generic[T]):
     """Entries by id. The oldest give way. They are held encoded, so their size is known."""
 
-    def __init__(self, entry_type: type[T]) -> None:
-        self.decode = msgpack.Decoder(entry_type).decode
+    def __init__(self, entry_type: type[T], stored_type: type[Any]) -> None:
+        codec = stored.Codec(entry_type, stored_type)
+        self._encode, self.decode = codec.encode, codec.decode
         self._entries: OrderedDict[str, bytes] = OrderedDict()
         self._bytes = 0
 
@@ -66,6 +68,9 @@ class Memory(Generic[T]):
         encoded = self._entries.get(id)
         return None if encoded is None else self.decode(encoded)
 
+    def encoded(self) -> list[bytes]:
+        return list(self._entries.values())
+
     def discard(self, id: str) -> None:
         if (encoded := self._entries.pop(id, None)) is not None:
             self._bytes -= _size(id, encoded)
@@ -73,7 +78,7 @@ class Memory(Generic[T]):
     def put(self, id: str, entry: T, limit: int) -> list[tuple[str, bytes]]:
         """Add or replace an entry, and return those that had to go."""
         self.discard(id)
-        encoded = self._entries[id] = msgpack.encode(entry)
+        encoded = self._entries[id] = self._encode(entry)
         self._bytes += _size(id, encoded)
         return self.trim(limit)
 
@@ -98,12 +103,12 @@ def _size(id: str, encoded: bytes) -> int:
 
 class Join:
     def __init__(self) -> None:
-        self.pending = Memory(Pending)
-        self.early = Memory(Early)
-        self.learned = Memory(Learned)
-        self.faded = Memory(Learned)
+        self.pending = Memory(Pending, stored.join.Pending)
+        self.early = Memory(Early, stored.join.Early)
+        self.learned = Memory(Learned, stored.join.Learned)
+        self.faded = Memory(Learned, stored.join.Learned)
         """Examples whose features had to go. Their ids and labels still tell a repeat."""
-        self.forgotten = Memory(bool)
+        self.forgotten = Memory(bool, bool)
         """Whether each forgotten id was unique, under its digest, as an id may be private too."""
 
     def __contains__(self, id: str) -> bool:
@@ -138,9 +143,18 @@ class Join:
         for memory in (self.pending, self.early, self.learned, self.faded):
             memory.discard(id)
 
-    def dump(self) -> dict[str, list[tuple[str, bytes]]]:
-        return {name: memory.dump() for name, memory in vars(self).items()}
+    def dump(self) -> stored.join.Join:
+        return stored.join.Join(
+            pending=self.pending.dump(),
+            early=self.early.dump(),
+            learned=self.learned.dump(),
+            faded=self.faded.dump(),
+            forgotten=self.forgotten.dump(),
+        )
 
-    def load(self, state: dict[str, list[tuple[str, bytes]]]) -> None:
-        for name, memory in vars(self).items():
-            memory.load(state.get(name, []))
+    def load(self, state: stored.join.Join) -> None:
+        self.pending.load(state.pending)
+        self.early.load(state.early)
+        self.learned.load(state.learned)
+        self.faded.load(state.faded)
+        self.forgotten.load(state.forgotten)

@@ -7,10 +7,11 @@ from itertools import islice
 from random import Random
 from typing import Any, TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from headrace.learners.model import Features
 from headrace.stream.core.evidence import category_gap, number_gap
+from headrace.stream.core.packing import pack, unpack
 
 _MAX_COLUMNS = 1_000
 _BYTES_PER_EVENT = 1_000
@@ -19,8 +20,6 @@ _NAMED = 5
 _ENOUGH = 600
 
 T = TypeVar("T")
-_encode = msgpack.Encoder().encode
-_decode = msgpack.Decoder(Features).decode
 
 
 class Movers(Struct):
@@ -66,7 +65,7 @@ def _encoded(x: Features) -> bytes:
     if x.texts or len(x.numbers) + len(x.categories) > _MAX_COLUMNS:
         lengths = {f"{name} (length)": len(text) for name, text in _first(x.texts).items()}
         x = Features(_first(x.numbers) | lengths, _first(x.categories), {})
-    return _encode(x)
+    return pack(x)
 
 
 def _first(columns: dict[str, T]) -> dict[str, T]:
@@ -77,7 +76,7 @@ def _by_column(sample: Iterable[bytes]) -> dict[tuple[str, bool], list[Any]]:
     """Gather values by column name, and by whether they are numbers."""
     numbers: dict[str, list[Any]] = defaultdict(list)
     categories: dict[str, list[Any]] = defaultdict(list)
-    for x in map(_decode, filter(None, sample)):
+    for x in map(unpack, filter(None, sample)):
         for name, number in x.numbers.items():
             numbers[name].append(number)
         for name, word in x.categories.items():

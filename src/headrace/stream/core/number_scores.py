@@ -3,14 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
-from copy import copy
 from itertools import chain, starmap
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import astuple
 
+from headrace import stored
 from headrace.stream.core.records import Vote
 
 _FRACTION_BITS = 1074
@@ -107,12 +107,13 @@ class NumberScores:
         spread, squared = (float((each * each).sum()) for each in (shifted - mean, errors))
         return _Sums(len(errors), float(errors.sum()), squared, mean, spread).scores()
 
-    def dump(self) -> dict[str, Any]:
-        return {"recent": list(self.recent), "total": copy(self._total)}
+    def dump(self) -> stored.metrics.NumberScores:
+        total = stored.convert(self._total, stored.metrics.ErrorSums)
+        return stored.metrics.NumberScores(list(self.recent), total)
 
-    def load(self, state: dict[str, Any]) -> None:
-        self.recent.extend(map(tuple, state["recent"]))
-        self._total = convert(state["total"], _Sums)
+    def load(self, state: stored.metrics.NumberScores) -> None:
+        self.recent.extend(state.recent)
+        self._total = stored.convert(state.total, _Sums)
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:

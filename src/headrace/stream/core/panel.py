@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
-from msgspec import Struct, field
-
+from headrace import stored
 from headrace.learners import registry, variants
 from headrace.learners.admission import Admission, AdmissionState
 from headrace.learners.model import (
@@ -49,21 +48,6 @@ class Member:
     parameters: dict[str, Any]
     """Defaults included, so that a later release with other defaults reads the model rightly."""
     seed: int
-
-
-class StoredMember(Struct):
-    model: Any
-    scores: dict[str, Any]
-    parameters: dict[str, Any]
-    seed: int
-
-
-class StoredPanel(Struct):
-    task: Task
-    members: dict[str, StoredMember]
-    answer: dict[str, Any]
-    steps: Any = None
-    admission: AdmissionState = field(default_factory=AdmissionState)
 
 
 class Panel:
@@ -192,25 +176,28 @@ class Panel:
             member.scores = self._scores(member.scores.dump())
         self._share_scores()
 
-    def dump(self) -> StoredPanel:
+    def dump(self) -> stored.state.Panel:
         members = {
-            name: StoredMember(each.model.dump(), each.scores.dump(), each.parameters, each.seed)
+            name: stored.state.Member(
+                each.model.dump(), each.scores.dump(), each.parameters, each.seed
+            )
             for name, each in self.members.items()
         }
-        steps = self.steps and self.steps.dump()
-        return StoredPanel(self.task, members, self.answer.dump(), steps, self.admission.state)
+        steps = self.steps.dump() if self.steps else None
+        admission = stored.convert(self.admission.state, stored.steps.Admission)
+        return stored.state.Panel(self.task, members, self.answer.dump(), steps, admission)
 
     @classmethod
-    def load(cls, stored: StoredPanel, settings: Settings) -> "Panel":
-        panel = cls(stored.task, settings)
-        panel.admission = Admission(stored.admission)
+    def load(cls, state: stored.state.Panel, settings: Settings) -> "Panel":
+        panel = cls(cast(Task, state.task), settings)
+        panel.admission = Admission(stored.convert(state.admission, AdmissionState))
         if panel.steps:
-            panel.steps.load(stored.steps)
-        panel.answer = panel._scores(stored.answer)
-        for name, kept in stored.members.items():
+            panel.steps.load(cast(stored.steps.Steps, state.steps))
+        panel.answer = panel._scores(state.answer)
+        for name, kept in state.members.items():
             member = panel.members[name] = panel._new_member(name, kept.parameters, kept.seed)
             member.model.load(kept.model)
-            member.scores.load(kept.scores)
+            member.scores = panel._scores(kept.scores)
         panel.contenders = [name for name in panel.members if name not in registry.BASELINES]
         panel._share_scores()
         return panel
@@ -247,7 +234,7 @@ class Panel:
         model = registry.create(name, self.task, complete, seed)
         return Member(model, SCORES[self.task](self._window), complete, seed)
 
-    def _scores(self, state: dict[str, Any]) -> Scores:
+    def _scores(self, state: Any) -> Scores:
         scores: Scores = SCORES[self.task](self._window)
         scores.load(state)
         return scores

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import asdict, replace
 
+from headrace.stream.core.class_scores import ClassScores
 from headrace.stream.core.panel import HEADLINE, Panel, Scores
 from headrace.stream.core.records import Alert, Output, Prediction, Vote
 from headrace.stream.core.state import Point, State
@@ -72,6 +73,9 @@ def until_milestone(count: int, at_most_every: int) -> int:
 
 def metrics(state: State, panel: Panel) -> list[Output]:
     """One record for each model, and one for the stream's answer."""
+    for each in (panel.answer, *(member.scores for member in panel.members.values())):
+        if isinstance(each, ClassScores):
+            each.catch_up()  # Or each figure would grade a copy of its own.
     summary_of = cache(summary)  # The answer may share a model's scores.
     scores = {name: summary_of(member.scores) for name, member in panel.members.items()}
     scores["answer"] = dict(summary_of(panel.answer))

@@ -23,8 +23,8 @@ AGAIN = "headrace.again"
 """The field by which an event says that it is sent again on purpose, and is no redelivery."""
 
 
-class Input(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """Anything that changes a stream's state. The journal stores these, so only add at the end."""
+class Input(Struct, frozen=True, gc=False):
+    """Anything that changes a stream's state."""
 
     op: Op
     value: bytes | None

@@ -1,22 +1,21 @@
-"""Everything that a stream knows, and its stored form."""
+"""Everything that a stream knows."""
 
 from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, field, msgpack
 
+from headrace import stored
 from headrace.stream.core.column_watch import ColumnWatch
 from headrace.stream.core.columns import Columns
 from headrace.stream.core.doubts import Doubt
 from headrace.stream.core.examples import Examples
 from headrace.stream.core.join import Join
-from headrace.stream.core.long_categories import known_whole
-from headrace.stream.core.panel import Panel, StoredPanel
+from headrace.stream.core.panel import Panel
 from headrace.stream.core.rejection_watch import RejectionWatch
 from headrace.stream.core.score_watch import ScoreWatch
 from headrace.stream.core.target import Target
 from headrace.stream.core.verdicts import Judge
-from headrace.stream.schema import Kind
 from headrace.stream.settings import Settings
 
 
@@ -36,7 +35,7 @@ class Counts(Struct):
     lost: int = 0
 
 
-class Point(Struct, array_like=True):
+class Point(Struct):
     """Each model's rolling accuracy or MAE after so many learned events."""
 
     learned: int
@@ -61,27 +60,6 @@ class Watches(Struct):
     rejections: RejectionWatch = field(default_factory=RejectionWatch)
 
 
-class _Stored(Struct):
-    stream: str
-    shard: int
-    settings: Settings
-    counts: Counts
-    seen_columns: dict[str, Kind]
-    guessed_columns: list[str]
-    target: Target
-    panel: StoredPanel | None
-    join: dict[str, list[tuple[str, bytes]]]
-    judge: Judge | None
-    doubts: dict[str, Doubt]
-    watches: Watches
-    history: History
-    examples: Examples = field(default_factory=Examples)
-    reserved_from: int | None = None
-    offered_columns: list[str] = []
-    idle_columns: list[str] = []
-    whole_values: list[str] | None = None
-
-
 class State:
     def __init__(self, stream: str, shard: int, settings: Settings) -> None:
         self.stream = stream
@@ -101,6 +79,8 @@ class State:
         self.examples = Examples()
         self.reserved_from: int | None = None
         """The event from which numbers are spelled with a prefix, as users' ids look like them."""
+        self.diluted = 0
+        """Events up to this count of learned ones have each stood in for a rehearsed example."""
 
     def read_label(self, raw: Any) -> Any:
         """Take a label in. The first of the positive class fixes how verdicts spell it."""
@@ -120,42 +100,39 @@ class State:
                 alerts[at] = alert | {"message": message, "details": details}
 
     def dump(self) -> bytes:
-        stored = _Stored(
-            stream=self.stream,
-            shard=self.shard,
-            settings=self.settings,
-            counts=self.counts,
-            seen_columns=self.columns.seen,
-            guessed_columns=list(self.columns.guessed),
-            target=self.target,
-            panel=self.panel.dump() if self.panel else None,
-            join=self.join.dump(),
-            judge=self.judge,
-            doubts=self.doubts,
-            watches=self.watches,
-            history=self.history,
-            examples=self.examples,
-            reserved_from=self.reserved_from,
-            offered_columns=sorted(self.columns.offered),
-            idle_columns=sorted(self.columns.idle),
-            whole_values=sorted(self.columns.whole_values),
-        )
-        return msgpack.encode(stored)
+        held = {
+            "stream": self.stream,
+            "shard": self.shard,
+            "settings": self.settings,
+            "counts": self.counts,
+            "columns": self.columns.dump(),
+            "target": self.target,
+            "panel": self.panel and self.panel.dump(),
+            "join": self.join.dump(),
+            "judge": self.judge,
+            "doubts": self.doubts,
+            "watches": self.watches,
+            "history": self.history,
+            "examples": self.examples,
+            "reserved_from": self.reserved_from,
+            "diluted": self.diluted,
+        }
+        return msgpack.encode(stored.convert(held, stored.state.State))
 
     @classmethod
-    def load(cls, data: bytes) -> "State":
-        stored = msgpack.decode(data, type=_Stored)
-        state = cls(stored.stream, stored.shard, stored.settings)
-        state.counts, state.target, state.history = stored.counts, stored.target, stored.history
-        state.columns = Columns(stored.settings, stored.seen_columns, stored.guessed_columns)
-        state.panel = Panel.load(stored.panel, stored.settings) if stored.panel else None
-        state.judge, state.doubts, state.watches = stored.judge, stored.doubts, stored.watches
-        state.examples = stored.examples
-        state.join.load(stored.join)
-        state.reserved_from, columns = stored.reserved_from, state.columns
-        columns.offered, columns.idle = set(stored.offered_columns), set(stored.idle_columns)
-        if (whole := stored.whole_values) is None:
-            models = [each.model for each in stored.panel.members.values()] if stored.panel else []
-            whole = known_whole(models, stored.examples)
-        columns.whole_values = set(whole)
+    def load(cls, data: bytes, format: int = stored.FORMAT) -> "State":
+        kept, convert = stored.decode(data, stored.state.State, format), stored.convert
+        state = cls(kept.stream, kept.shard, convert(kept.settings, Settings))
+        state.counts = convert(kept.counts, Counts)
+        state.columns = Columns.load(kept.columns, state.settings)
+        state.target = convert(kept.target, Target)
+        with stored.fitting(format):
+            state.panel = Panel.load(kept.panel, state.settings) if kept.panel else None
+        state.join.load(kept.join)
+        state.judge = convert(kept.judge, Judge) if kept.judge else None
+        state.doubts = convert(kept.doubts, dict[str, Doubt])
+        state.watches = convert(kept.watches, Watches)
+        state.history = convert(kept.history, History)
+        state.examples = convert(kept.examples, Examples)
+        state.reserved_from, state.diluted = kept.reserved_from, kept.diluted
         return state

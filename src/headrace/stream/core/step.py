@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from headrace import stored
 from headrace.stream.core import changes, publishing
 from headrace.stream.core.answering import explain, predict
 from headrace.stream.core.by_id import on_forget, on_label
@@ -13,7 +14,9 @@ from headrace.stream.core.runs import learn_run
 from headrace.stream.core.state import State
 from headrace.stream.settings import Settings
 
-__all__ = ["explain", "predict", "step", "step_all"]
+__all__ = ["STEP_VERSION", "explain", "predict", "step", "step_all"]
+STEP_VERSION = 1
+"""Raise it with any change to what the same inputs give. tests/stored/test_golden.py checks."""
 _SHORTEST_RUN = 4
 
 
@@ -41,7 +44,7 @@ def step_all(state: State, inputs: Sequence[Input]) -> list[Outcome]:
 
 
 def _on_configure(state: State, input: Input, value: bytes) -> Outcome:
-    changes.configure(state, decode(value, Settings))
+    changes.configure(state, stored.convert(decode(value, stored.state.Settings), Settings))
     redact_rejections(state)
     return Outcome("noted", [])
 

@@ -4,10 +4,11 @@ import reprlib
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from headrace.errors import EventError
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Task
+from headrace.stream.core.packing import pack
 from headrace.stream.core.values import to_number
 from headrace.stream.schema import class_name, task_for_numbers
 
@@ -82,7 +83,7 @@ class Target(Struct):
         if number is None or number % 1 or len(self.sample) >= WARM_UP:
             self._close()
             return
-        size = len(msgpack.encode(x))
+        size = len(pack(x))
         fits = self.size + size <= _MAX_SAMPLE_BYTES
         self.size += size * fits
         self.sample.append((x if fits else Features({}, {}, {}), number))

@@ -20,7 +20,7 @@ _SURE_HAM = math.log(0.1 / 0.9)
 _ODDS_FLOOR = 1e-300
 
 
-class Ruling(Struct, array_like=True):
+class Ruling(Struct):
     """What was said of a message before its label, kept in case that label is taken back."""
 
     positive: str

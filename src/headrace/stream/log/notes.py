@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from msgspec import DecodeError, json
 
+from headrace import stored
 from headrace.errors import StateError
 from headrace.stream.log.protocol import Log, Message, Place
 from headrace.stream.log.scan import scan
@@ -12,7 +13,9 @@ T = TypeVar("T")
 
 
 def note(kind: str, name: str, value: Any) -> Message:
-    return Message(json.encode(value), key=json.encode([kind, name]))
+    return Message(
+        json.encode(stored.convert(value, stored.log.NOTES[kind])), key=json.encode([kind, name])
+    )
 
 
 class KeyedNotes:
@@ -26,7 +29,7 @@ class KeyedNotes:
     def of_kind(self, kind: str, note_type: type[T]) -> list[T]:
         try:
             return [
-                json.decode(value or b"", type=note_type)
+                stored.convert(_stored(json.decode(value or b""), kind), note_type)
                 for key, value in self._latest.items()
                 if json.decode(key or b"", type=tuple[str, str])[0] == kind
             ]
@@ -34,3 +37,9 @@ class KeyedNotes:
             raise StateError(
                 f"{self._place.topic} is damaged, or is not headrace's: {error}"
             ) from None
+
+
+def _stored(plain: Any, kind: str) -> Any:
+    """Notes have named their format since format 3."""
+    format = plain.get("format", 2) if isinstance(plain, dict) else stored.FORMAT
+    return stored.migrated(plain, stored.log.NOTES[kind], format)

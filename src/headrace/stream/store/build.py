@@ -1,24 +1,29 @@
 """Telling whether two processes must compute the same bits."""
 
+import math
 import platform
+import zlib
+from array import array
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import version
-from pathlib import Path
 
-import headrace
-
-_PURE_PARTS = ("learners/**/*.py", "stream/core/*.py", "stream/schema.py")
+from headrace.stream.core.step import STEP_VERSION
 
 
 @cache
 def this_build() -> str:
-    """Name everything that a step's last bit can depend on, down to the code of a checkout."""
-    root = Path(headrace.__file__).parent
-    sources = sorted(path for pattern in _PURE_PARTS for path in root.glob(pattern))
-    code = sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-    packages = [
-        f"{name} {version(name)}" for name in ("headrace", "river", "numpy", "numba", "msgspec")
-    ]
+    """Name everything that a step's last bit can depend on."""
+    return f"headrace {version('headrace')}, step {STEP_VERSION}, {environment()}"
+
+
+def environment() -> str:
+    packages = [f"{name} {version(name)}" for name in ("river", "numpy", "numba", "msgspec")]
     system = " ".join([platform.system(), platform.machine(), *platform.libc_ver()]).strip()
-    return ", ".join([*packages, f"Python {platform.python_version()}", system, f"code {code}"])
+    return ", ".join([*packages, f"Python {platform.python_version()}", system, _libm()])
+
+
+def _libm() -> str:
+    """The C library picks its routines by processor, and their last bits differ, so try them."""
+    probes = [n / 997 for n in range(1, 10_000)]
+    results = array("d", (each(x) for each in (math.exp, math.log, math.log2) for x in probes))
+    return f"libm {zlib.crc32(results):08x}"

@@ -5,13 +5,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec import DecodeError, msgpack
+from msgspec import msgpack
 from zstandard import ZstdCompressor, ZstdError, decompress
 
-from headrace.errors import StateError
+from headrace import stored
 from headrace.stream.log.protocol import Message
 
-FORMAT = 2
 CHUNK_BYTES = 900_000
 _CHECKSUM = struct.Struct(">I")
 _HEADER = struct.Struct(">HII")
@@ -25,19 +24,22 @@ class Frame(NamedTuple):
     end: int
     compressed: bytes | None
     """None if a chunk is damaged or missing."""
+    format: int = stored.FORMAT
 
-    def decode(self, struct_type: type[T]) -> T | None:
+    def decode(self, stored_type: type[T]) -> T | None:
+        """Give None for damage. Intact data that is not of this type raises FormatError."""
         try:
-            return msgpack.decode(decompress(self.compressed or b""), type=struct_type)
-        except (ZstdError, DecodeError):
+            data = decompress(self.compressed or b"")
+        except ZstdError:
             return None
+        return stored.decode(data, stored_type, self.format)
 
 
 def to_chunks(value: Any) -> list[Message]:
     data = ZstdCompressor(level=1, write_checksum=True).compress(msgpack.encode(value))
     starts = range(0, len(data), CHUNK_BYTES)
     bodies = (
-        _HEADER.pack(FORMAT, index, len(starts)) + data[start : start + CHUNK_BYTES]
+        _HEADER.pack(stored.FORMAT, index, len(starts)) + data[start : start + CHUNK_BYTES]
         for index, start in enumerate(starts)
     )
     return [Message(_CHECKSUM.pack(zlib.crc32(body)) + body) for body in bodies]
@@ -48,7 +50,7 @@ def from_chunks(records: Iterable[tuple[int, Message]]) -> Iterator[Frame]:
     parts: list[bytes] = []
     start = end = 0
     for offset, message in records:
-        index, count, part = _open(message.value or b"")
+        format, index, count, part = _open(message.value or b"")
         if parts and index != len(parts):
             yield Frame(start, end, None)
             parts = []
@@ -58,17 +60,16 @@ def from_chunks(records: Iterable[tuple[int, Message]]) -> Iterator[Frame]:
             continue
         parts.append(part)
         if len(parts) == count:
-            yield Frame(start, end, b"".join(parts))
+            yield Frame(start, end, b"".join(parts), format)
             parts = []
     if parts:
         yield Frame(start, end, None)
 
 
-def _open(chunk: bytes) -> tuple[int | None, int, bytes]:
+def _open(chunk: bytes) -> tuple[int, int | None, int, bytes]:
     checksum, body = chunk[: _CHECKSUM.size], chunk[_CHECKSUM.size :]
     if len(body) < _HEADER.size or checksum != _CHECKSUM.pack(zlib.crc32(body)):
-        return None, 0, b""
-    version, index, count = _HEADER.unpack_from(body)
-    if version > FORMAT:
-        raise StateError(f"the stream is stored in format {version}; upgrade headrace to open it")
-    return index, count, body[_HEADER.size :]
+        return 0, None, 0, b""
+    format, index, count = _HEADER.unpack_from(body)
+    stored.require_known(format)
+    return format, index, count, body[_HEADER.size :]

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from headrace import stored
 from headrace.errors import StateError
 from headrace.stream.core.records import Input, Outcome
 from headrace.stream.log.protocol import Log, Place, Positions
@@ -38,7 +39,8 @@ def entries_after(
     """Yield the entries from an offset on, each with the offset after it. None may be missing."""
     expected = mark.batch + 1
     for frame in from_chunks(scan(log, shard.place("journal"), offset, settled)):
-        entry = frame.decode(Entry)
+        kept = frame.decode(stored.log.Entry)
+        entry = stored.convert(kept, Entry) if kept else None
         if entry is None or entry.mark.batch != expected:
             raise StateError(
                 f"the journal of {shard} is damaged at batch {expected:,} (offset {frame.start:,});"

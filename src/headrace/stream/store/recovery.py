@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from headrace.errors import ConfigError, OutOfRangeError, StateError
 from headrace.stream.core.records import Outcome
+from headrace.stream.core.redaction import redact_rejections
 from headrace.stream.core.state import State
 from headrace.stream.core.step import step_all
 from headrace.stream.log.protocol import Log
@@ -30,7 +31,7 @@ class Replay:
 
     @classmethod
     def start(cls, snapshot: Snapshot) -> "Replay":
-        state = State.load(snapshot.state)
+        state = State.load(snapshot.state, snapshot.format)
         return cls(state, snapshot.mark, snapshot.offsets["journal"], {snapshot.build})
 
     def batches(
@@ -71,6 +72,8 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
                 f"{shard} no longer gives what it published in batch {entry.mark.batch:,}; "
                 f"`headrace verify {shard.stream}` names the first difference"
             )
+    if replay.upgraded:
+        redact_rejections(replay.state)
     return replay, exact
 
 

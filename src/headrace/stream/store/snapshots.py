@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from headrace import stored
 from headrace.stream.log.protocol import Log
 from headrace.stream.log.scan import scan
 from headrace.stream.store.frames import from_chunks
@@ -19,6 +20,7 @@ class Snapshot(Struct, frozen=True):
     offsets: dict[str, int]
     """Where the journal and each output topic go on from here."""
     state: bytes
+    format: int
 
 
 class Shelf(NamedTuple):
@@ -32,8 +34,9 @@ class Shelf(NamedTuple):
 def read_shelf(log: Log, shard: Shard, settled: bool = False) -> Shelf:
     sound, damaged = {}, False
     for frame in from_chunks(scan(log, shard.place("snapshots"), settled=settled)):
-        snapshot = frame.decode(Snapshot)
-        damaged = snapshot is None
-        if snapshot:
-            sound[frame.start] = snapshot
+        kept = frame.decode(stored.log.Snapshot)
+        damaged = kept is None
+        if kept:
+            mark = stored.convert(kept.mark, Mark)
+            sound[frame.start] = Snapshot(kept.build, mark, kept.offsets, kept.state, frame.format)
     return Shelf(sound, damaged)

@@ -1,0 +1,27 @@
+"""The stored format: types of its own, and the migrations from earlier formats.
+
+Runtime classes convert to and from these types, so they can be renamed without changing a byte.
+The modules named here are those of the current format.
+"""
+
+from headrace.stored.base import Codec, convert, fitting
+from headrace.stored.format3 import join, log, metrics, models, state, statistics, steps, trees
+from headrace.stored.formats import FORMAT, decode, migrated, require_known
+
+__all__ = [
+    "FORMAT",
+    "Codec",
+    "convert",
+    "decode",
+    "fitting",
+    "join",
+    "log",
+    "metrics",
+    "migrated",
+    "models",
+    "require_known",
+    "state",
+    "statistics",
+    "steps",
+    "trees",
+]

@@ -1,0 +1,127 @@
+"""Format 2, of 0.2, and its migration to format 3. Most of its records were bare arrays."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any
+
+from msgspec import json, msgpack
+
+from headrace.stored.format2_models import FEATURES, model, steps
+from headrace.stored.migration import Migration, adding, each, keyed, optional, packed, positional
+
+_LONG_CATEGORY = 200
+_LONGEST_TEXT = 900_000
+_TIME_PARTS = ("hour", "month", "weekday")
+
+# Settings in notes and in the journal may be from format 1, which had no steps.
+_SETTINGS = adding(dict, clip=None, select=None, pca=None, pca_scaled=False)
+_PERIOD = positional("count ours theirs squared_gaps")
+_WATCHES = keyed(
+    scores=keyed(
+        shift=keyed(movers=keyed(sample=each(optional(packed(FEATURES))))),
+        races=each(keyed(current=_PERIOD, periods=each(_PERIOD))),
+    ),
+    columns=keyed(habits=each(positional("kind form blocks broken"))),
+)
+_LEARNED = adding(
+    positional("x y m u r", x=optional(FEATURES), r=optional(positional("p v s"))), w=[], b=None
+)
+
+
+def _entries(entry: Migration) -> Migration:
+    return each(lambda pair: (pair[0], packed(entry)(pair[1])))
+
+
+_STATE = keyed(
+    target=adding(keyed(sample=each(lambda pair: (FEATURES(pair[0]), pair[1]))), ids=[], size=0),
+    join=adding(
+        keyed(
+            pending=_entries(positional("x p t u", x=FEATURES)),
+            early=_entries(positional("y o")),
+            learned=_entries(_LEARNED),
+            faded=_entries(_LEARNED),
+        ),
+        forgotten=[],
+    ),
+    doubts=each(positional("excerpt probability")),
+    watches=_WATCHES,
+    history=adding(keyed(curve=each(positional("learned scores"))), rejected_ids=[]),
+    examples=keyed(entries=each(positional("draw features label id", features=packed(FEATURES)))),
+)
+
+
+def _state(old: Any) -> Any:
+    state = _STATE(old) | {"reserved_from": None, "diluted": 0}
+    sample = [entry["features"] for entry in state["examples"]["entries"]]
+    state["examples"]["size"] = sum(map(len, sample))
+    # A model that hashes its inputs names none, so the sample stands in.
+    known: list[Any] = [msgpack.decode(features)["c"] for features in sample]
+    if panel := state["panel"]:
+        known += [member["model"] for member in panel["members"].values()]
+        state["panel"] = _panel(panel) | {"admission": _admission(state)}
+    state["columns"] = {
+        "seen": state.pop("seen_columns"),
+        "guessed": state.pop("guessed_columns"),
+        "offered": [],
+        "idle": [],
+        "whole_values": sorted(set(_long_values(known))),
+    }
+    return state
+
+
+def _panel(panel: Any) -> Any:
+    task = panel["task"]
+    members = {
+        name: member
+        | {"model": model(name, task, member["model"]), "scores": _scores(task, member["scores"])}
+        for name, member in panel["members"].items()
+    }
+    answer, prepared = _scores(task, panel["answer"]), optional(steps)(panel["steps"])
+    return panel | {"members": members, "answer": answer, "steps": prepared}
+
+
+def _scores(task: str, scores: Any) -> Any:
+    if task == "classification":
+        keys = enumerate(("truths", "guesses", "losses", "margins", "repeats"))
+        recent = {key: [row[at] for row in scores["recent"]] for at, key in keys}
+        scores = keyed(cells=each(positional("truth guess count")))(scores) | {"recent": recent}
+    return {"kind": task} | scores
+
+
+def _admission(state: Any) -> Any:
+    """Take every column to have come with every event, so that each stays until it has stopped."""
+    learned, names = state["counts"]["learned"], []
+    for name, kind in (state["seen_columns"] | state["settings"]["columns"]).items():
+        if kind == "time":
+            names += [f"{name}.{part}" for part in _TIME_PARTS]
+        elif kind in ("number", "category", "text"):
+            names.append(name)
+    seen = {"first": 1, "last": learned, "count": learned, "longest": _LONGEST_TEXT}
+    admitted = dict.fromkeys(names if learned else (), seen)
+    return {"events": learned, "novelty": 0.0, "admitted": admitted, "waiting": {}}
+
+
+def _long_values(held: Any) -> Iterator[str]:
+    """Give digests of the categories that were learned whole, and would be cut short now."""
+    if isinstance(held, str) and len(held) >= _LONG_CATEGORY:
+        yield blake2b(held.encode(), digest_size=16).hexdigest()
+    elif isinstance(held, dict | list | tuple):
+        for part in held.items() if isinstance(held, dict) else held:
+            yield from _long_values(part)
+
+
+def _input(old: Any) -> Any:
+    """Values at the end were left out if they were the defaults."""
+    keys = ("op", "value", "origin", "id", "replayed", "ref", "schema")
+    input = dict(zip(keys[: len(old)], old, strict=True))
+    if input["op"] == "configure":
+        input["value"] = json.encode(_SETTINGS(json.decode(input["value"])))
+    return input
+
+
+MIGRATIONS: dict[str, Migration] = {
+    "State": _state,
+    "Entry": keyed(inputs=each(_input)),
+    "Handover": keyed(settings=_SETTINGS),
+    "Bookmark": adding(dict, split=None),
+}

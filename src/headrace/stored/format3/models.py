@@ -1,0 +1,211 @@
+"""One type for each kind of model."""
+
+from headrace.stored.base import Stored, Tagged
+from headrace.stored.format3 import trees
+from headrace.stored.format3.statistics import (
+    Calibrator,
+    CategoryCounts,
+    Encoder,
+    Features,
+    Native,
+    Scaler,
+    TargetGauge,
+    TargetScaler,
+)
+
+
+class Gaussian(Stored):
+    extremes: list[float]
+    body: Native
+    strays: Native
+    fit: Native
+    radius: float
+    low: float
+    high: float
+
+
+class GaussianColumn(Stored):
+    classes: dict[str, Gaussian]
+    overall: Native
+    last: float | None
+    changes: int | None
+    """None if they have not been counted."""
+
+
+class GaussianNB(Tagged, tag="gaussian-nb"):
+    counts: dict[str, int]
+    numbers: dict[str, GaussianColumn]
+    categories: CategoryCounts
+
+
+class MultinomialNB(Tagged, tag="multinomial-nb"):
+    classes: dict[str, int]
+    terms: dict[str, dict[str, int]]
+    calibration: Calibrator
+
+
+class CountedNB(Tagged, tag="counted-nb"):
+    classes: dict[str, int]
+    numbers: CategoryCounts
+    tables: dict[str, CategoryCounts]
+
+
+class ForestClassifier(Tagged, tag="arf-classifier"):
+    classes: list[str]
+    encoder: Encoder
+    forest: trees.Forest[trees.ClassTree]
+
+
+class ForestRegressor(Tagged, tag="arf-regressor"):
+    target: TargetGauge
+    lowest: float
+    highest: float
+    encoder: Encoder
+    forest: trees.Forest[trees.NumberTree]
+
+
+class TreeModel(Tagged, tag="trees"):
+    learned: int
+    target: trees.ClassTarget | trees.NumberTarget
+    encoder: Encoder
+    trees: trees.HoeffdingTree | trees.Bagging | trees.Mondrian
+
+
+class FastForest(Tagged, tag="fast-forest"):
+    classes: list[str] | None
+    """None in a regressor."""
+    numbers: list[str]
+    categories: list[tuple[str, dict[str, int]]]
+    arrays: dict[str, bytes]
+    """As `trees.FAST_FOREST_ARRAYS` has them."""
+
+
+class LinearEncoder(Stored):
+    named: list[str]
+    scalers: dict[str, Scaler]
+
+
+class HashedWord(Stored):
+    column: str
+    word: str
+    code: int
+
+
+class HashedWeights(Stored):
+    gaps: bytes
+    mean: bytes
+    evidence: bytes
+    words: list[HashedWord]
+
+
+class Conditions(Stored):
+    count: int
+    noise: float
+    drift: float
+
+
+class LinearOutput(Stored):
+    mean: list[float]
+    trend: list[float]
+    covariance: bytes
+    conditions: Conditions
+
+
+class Linear(Tagged):
+    examples: int
+    encoder: LinearEncoder
+    hashed: HashedWeights
+    outputs: list[LinearOutput]
+
+
+class LinearClassifier(Linear, tag="linear-classifier"):
+    classes: list[str]
+    calibration: Calibrator
+
+
+class LinearRegressor(Linear, tag="linear-regressor"):
+    target: TargetScaler
+    repeats: int
+    early: list[tuple[Features, float]]
+
+
+class SpaceCategory(Stored):
+    values: list[str]
+    other: float
+
+
+class Space(Stored):
+    numbers: list[str]
+    centres: list[float]
+    units: list[float]
+    categories: dict[str, SpaceCategory]
+
+
+class Centres(Stored):
+    space: Space
+    centres: list[list[float]]
+    names: list[str]
+
+
+class Cores(Stored):
+    space: Space
+    coordinates: list[int]
+    points: list[list[float]]
+    clusters: list[int]
+    radii: list[float]
+    names: list[str]
+    min_samples: int
+
+
+class Neighbours(Stored):
+    space: Space
+    points: list[list[float]]
+    means: list[float]
+
+
+class Sampled(Tagged):
+    rows: list[Features]
+    seen: int
+    new_rows: int
+    fit: Stored | None
+
+
+class KMeans(Sampled, tag="kmeans"):
+    fit: Centres | None
+
+
+class Density(Sampled, tag="density"):
+    fit: Cores | None
+    trail: list[Features]
+    noise_run: int
+
+
+class Anomaly(Sampled, tag="anomaly"):
+    fit: Neighbours | None
+    trail: list[Features]
+    arrivals: list[float]
+
+
+class LastClass(Tagged, tag="last-class"):
+    last: str | None
+
+
+class LastNumber(Tagged, tag="last-number"):
+    last: float | None
+
+
+class Majority(Tagged, tag="majority"):
+    counts: dict[str, int]
+
+
+class Mean(Tagged, tag="mean"):
+    count: int
+    mean: float
+
+
+Model = (
+    (GaussianNB | MultinomialNB | CountedNB | LinearClassifier | LinearRegressor)
+    | (ForestClassifier | ForestRegressor | TreeModel | FastForest)
+    | (KMeans | Density | Anomaly)
+    | (LastClass | LastNumber | Majority | Mean)
+)

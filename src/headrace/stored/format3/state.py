@@ -1,0 +1,149 @@
+"""A shard's whole state."""
+
+from typing import Any
+
+from headrace.stored.base import Stored
+from headrace.stored.format3.join import Join
+from headrace.stored.format3.metrics import Scores, Watches
+from headrace.stored.format3.models import Model
+from headrace.stored.format3.statistics import Features
+from headrace.stored.format3.steps import Admission, Steps
+
+
+class Settings(Stored):
+    target: str | None
+    task: str | None
+    id: str | None
+    columns: dict[str, str]
+    features: list[str]
+    ignore: list[str]
+    models: list[str]
+    parameters: dict[str, dict[str, Any]]
+    seed: int
+    clip: float | None
+    select: int | None
+    pca: int | None
+    pca_scaled: bool
+    positive: str | None
+    false_positive_budget: float
+    window: int
+    metrics_every: int
+    max_pending: int
+    max_remembered: int
+    topics: list[str]
+    label_topics: list[str]
+    shards: int
+    snapshot_seconds: float
+    retention_mb: float
+
+
+class Counts(Stored):
+    events: int
+    learned: int
+    rejected: int
+    predicted: int
+    duplicates: int
+    corrected: int
+    forgotten: int
+    expired: int
+    expired_labels: int
+    tombstones: int
+    lost: int
+
+
+class Columns(Stored):
+    seen: dict[str, str]
+    guessed: list[str]
+    offered: list[str]
+    idle: list[str]
+    whole_values: list[str]
+
+
+class Target(Stored):
+    task: str | None
+    settled: bool
+    sample: list[tuple[Features, float]]
+    classes: dict[str, str]
+    ids: list[str | None]
+    size: int
+
+
+class Member(Stored):
+    model: Model
+    scores: Scores
+    parameters: dict[str, Any]
+    """Under the names that users give them."""
+    seed: int
+
+
+class Panel(Stored):
+    task: str
+    members: dict[str, Member]
+    answer: Scores
+    steps: Steps | None
+    admission: Admission
+
+
+class HamScores(Stored):
+    recent: list[float]
+    ranked: list[float]
+    seen: int
+
+
+class Judge(Stored):
+    positive: str
+    budget: float
+    spam_seen: int
+    ham: dict[str, HamScores]
+    tally: dict[str, int]
+    warned: bool
+
+
+class Doubt(Stored):
+    excerpt: str
+    probability: float | None
+
+
+class Point(Stored):
+    learned: int
+    scores: dict[str, float | None]
+
+
+class History(Stored):
+    curve: list[Point]
+    alerts: list[dict[str, Any]]
+    """These and the rejections are as they were published."""
+    rejected: list[dict[str, Any]]
+    rejected_ids: list[str | None]
+
+
+class Example(Stored):
+    draw: float
+    features: bytes
+    """`Features`, as MessagePack of its own."""
+    label: str | float | None
+    id: str | None
+
+
+class Examples(Stored):
+    entries: list[Example]
+    rate: float
+    size: int
+
+
+class State(Stored):
+    stream: str
+    shard: int
+    settings: Settings
+    counts: Counts
+    columns: Columns
+    target: Target
+    panel: Panel | None
+    join: Join
+    judge: Judge | None
+    doubts: dict[str, Doubt]
+    watches: Watches
+    history: History
+    examples: Examples
+    reserved_from: int | None
+    diluted: int

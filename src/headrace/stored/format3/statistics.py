@@ -1,0 +1,92 @@
+"""What several models are made of: events, scalers, encoders, counts and River's native objects."""
+
+from msgspec import field
+
+from headrace.stored.base import Stored
+
+
+class Features(Stored):
+    """There is one for every event that is held, so its keys are short."""
+
+    numbers: dict[str, float] = field(name="n")
+    categories: dict[str, str] = field(name="c")
+    texts: dict[str, str] = field(name="t")
+
+
+class Native(Stored):
+    """One of River's compiled objects, in the binary form of that version of River."""
+
+    river: str
+    data: bytes
+
+
+class Array(Stored):
+    shape: list[int]
+    data: bytes
+    """Little-endian doubles."""
+
+
+class Scaler(Stored):
+    count: int
+    mean: float
+    deviation: float
+    recent: list[float]
+    changes: int
+    median: float
+    spread: float
+    trusted_at: int
+
+
+class TargetScaler(Scaler):
+    strays: list[tuple[int, float]]
+    straying: bool
+    own_spread: float
+
+
+class Gauge(Stored):
+    scaler: Scaler
+    origin: float
+    unit: float
+
+
+class TargetGauge(Gauge):
+    scaler: TargetScaler
+
+
+class NumberInput(Stored):
+    index: int
+    gauge: Gauge
+    seen: int
+    low: float
+    high: float
+
+
+class CategoryInput(Stored):
+    index: int
+    indicators: dict[str, int]
+    outcomes: dict[str, tuple[int, float]]
+    seen: int
+    mean: float
+
+
+class Encoder(Stored):
+    numbers: dict[str, NumberInput]
+    categories: dict[str, CategoryInput]
+    width: int
+    events: int
+    free: list[int]
+
+
+class CountedColumn(Stored):
+    totals: dict[str, int]
+    values: dict[str, dict[str, int]]
+
+
+class CategoryCounts(Stored):
+    columns: dict[str, CountedColumn]
+    size: int
+
+
+class Calibrator(Stored):
+    slope: float
+    curvature: float

@@ -1,0 +1,160 @@
+"""The trees of `arf`, `tree`, `bagging` and `mondrian`, and the arrays of `fast-forest`."""
+
+from typing import Any, Generic, TypeVar
+
+from headrace.stored.base import Stored, Tagged
+from headrace.stored.format3.statistics import Native, TargetGauge
+
+T = TypeVar("T")
+
+
+class ClassTree(Stored):
+    native: Native
+    planted_width: int
+    drawn: int
+    width: int
+    classes: int
+
+
+class Leaf(Tagged, tag="leaf"):
+    depth: int
+    count: int
+    mean: float
+    slopes: bytes
+    mean_error: float
+    line_error: float
+    inputs: list[int]
+    examples: bytes
+    total_weight: float
+    next_attempt: float
+
+
+class Branch(Tagged, tag="branch"):
+    input: int
+    threshold: float
+
+
+class NumberTree(Stored):
+    planted_width: int
+    width: int
+    growing: bool
+    nodes: list[Leaf | Branch]
+    """Parents before their children, and left before right."""
+
+
+class Member(Stored, Generic[T]):
+    tree: T
+    warning: Native
+    drift: Native
+    error: float
+    background: T | None
+
+
+class Tally(Stored):
+    events: int
+    warnings: int
+    drifts: int
+    promotions: int
+    trial: int
+    trial_age: int
+
+
+class Forest(Stored, Generic[T]):
+    members: list[Member[T]]
+    tally: Tally
+    random: list[int]
+
+
+class ClassTarget(Tagged, tag="classes"):
+    slots: dict[str, int]
+
+
+class NumberTarget(Tagged, tag="numbers"):
+    gauge: TargetGauge
+    lowest: float
+    highest: float
+    early: list[float]
+
+
+class LeafExamples(Stored):
+    columns: int
+    cells: bytes
+    fresh: int
+
+
+class Split(Stored):
+    input: int
+    threshold: float
+    left: "Node"
+    right: "Node"
+    slack: float
+    missing_left: bool
+    saving: float
+
+
+class Node(Stored):
+    count: int
+    weight: float
+    sums: dict[int, float]
+    split: Split | None
+    settled_at: int
+    examples: LeafExamples | None
+    failed_at: int
+
+
+class HoeffdingTree(Tagged, tag="tree"):
+    root: Node
+    spent: int
+    next_review: int
+
+
+class Bagging(Tagged, tag="bagging"):
+    trees: list[HoeffdingTree]
+    errors: list[float]
+    random: list[int]
+
+
+class MondrianTree(Stored):
+    native: Native
+    width: int
+    classes: int
+    learned: int
+
+
+class Mondrian(Tagged, tag="mondrian"):
+    trees: list[MondrianTree]
+
+
+def _each(type: str, names: str) -> list[tuple[str, str]]:
+    return [(name, type) for name in names.split()]
+
+
+FAST_FOREST_ARRAYS: dict[str, Any] = {
+    "head": [
+        *_each("<u8", "seed random"),
+        *_each("<i8", "learned warnings drifts renewals"),
+        *_each("<f8", "lowest highest floor ceiling centre spread"),
+        ("trust", "<f8", (4,)),
+        ("products", "<f8", (4, 4)),
+    ],
+    "inputs": [("kind", "<i8"), *_each("<f8", "centre spread")],
+    "members": [
+        *_each("<i8", "voter age"),
+        *_each("<f8", "usual variance alarm"),
+        *_each("<i8", "trial warned"),
+        ("lead", "<f8"),
+    ],
+    "trees": [("size", "<i8"), ("error", "<f8")],
+    "nodes": [
+        *[("threshold", "<f8"), ("input", "<u2"), *_each("u1", "equals missing_left")],
+        *[("left", "<u4"), ("newest", "<i8"), ("count", "<u4"), *_each("<u2", "wait depth")],
+    ],
+    "estimates": "<f8",
+    "window": "<f8",
+    "links": "<u2",
+    "codes": "<i8",
+    "values": _each("<f8", "count outcome"),
+    "terms": "<i8",
+    "lines": "<f8",
+}
+"""The NumPy type of each."""

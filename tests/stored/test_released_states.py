@@ -1,0 +1,122 @@
+"""What a release has stored opens whole, gives the same answers, and goes on learning."""
+
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from msgspec import DecodeError, msgpack, to_builtins
+
+from headrace import stored
+from headrace.stream.core.report import report
+from headrace.stream.core.state import State
+from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.store.recovery import read_states
+from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.topics import shards_of
+from tests.service.running import start_service
+from tests.stored import killed_run, replayed_run
+from tests.stored.fixtures import roughly, unpack
+from tests.support import append, headrace, learn_waiting, send
+
+FORMATS = range(1, stored.FORMAT + 1)
+REPLAYED = [
+    (f"format-{format}", stream)
+    for format in FORMATS
+    for stream in (("classification", "regression") if format == 1 else replayed_run.STREAMS)
+]
+KILLED = [f"format-{format}-killed" for format in FORMATS[1:]]
+
+
+@pytest.mark.parametrize(("fixture", "stream"), REPLAYED)
+def test_replayed_files_give_the_same_answers_and_go_on(tmp_path, fixture, stream):
+    expected, settings = unpack(fixture, tmp_path)[stream], replayed_run.STREAMS[stream]
+    with closing(EmbeddedLog(tmp_path)) as log:
+        assert replayed_run.knowledge(log, stream) == roughly(expected)
+
+        assert replayed_run.replay_rows(log, stream, tmp_path, 210).sent == 10
+        [row] = replayed_run.rows_of(stream, 1)
+        send(log, stream, [row | {"key": "known"}, row | {"key": "early", "y": None}])
+        append(log, f"{stream}.labels", [{"id": "waiting", "label": row["y"]}])
+        result = learn_waiting(log, stream, settings)
+    assert result["learned"] == expected["counts"]["learned"] + (12 if settings.target else 11)
+    assert (result["duplicates"], result["pending"], result["early_labels"]) == (1, 0, 0)
+
+
+@pytest.fixture(scope="module", params=KILLED)
+def revived(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("killed")
+    expected = unpack(request.param, folder)
+    with start_service(folder, {"state": str(folder), "streams": killed_run.STREAMS}) as service:
+        yield service, expected, folder
+
+
+@pytest.mark.xdist_group("revived")
+@pytest.mark.parametrize("stream", killed_run.STREAMS)
+def test_a_killed_service_gives_the_same_answers_and_goes_on(revived, stream):
+    service, expected, folder = revived
+    then, now = expected[stream], killed_run.answers(service, stream)
+    assert now["predictions"] == roughly(then["predictions"])
+    assert now["unsure"] == roughly(then["unsure"])
+    # A report may gain keys, and one that listed an ignored field no longer does.
+    for key in then["report"].keys() - {"last_rejected", "shards"}:
+        assert now["report"][key] == roughly(then["report"][key]), key
+    assert len(now["report"]["last_rejected"]) == len(then["report"]["last_rejected"])
+
+    repeated = killed_run.lessons(stream, 40, "b", seed=3)[-1]
+    assert service.post(f"{stream}/learn", repeated).json()["status"] == "duplicate"
+    assert service.post(f"{stream}/forget", {"id": repeated["id"]}).json()["status"] == "forgotten"
+    if stream != "large":
+        late = killed_run.lessons(stream, 30, "waiting", seed=2)[-1]
+        answer = service.post(f"{stream}/label", {"id": late["id"], "label": late["label"]})
+        assert answer.json()["status"] == "learned"
+    headrace("verify", stream, "--state", folder)
+
+
+def test_an_ignored_field_that_a_release_kept_is_not_shown(tmp_path):
+    assert killed_run.EMAIL in str(unpack("format-2-killed", tmp_path)["long-values"]["report"])
+    with closing(EmbeddedLog(tmp_path)) as log:
+        assert killed_run.EMAIL not in str(report(read_states(log, "long-values")))
+
+
+def values_in(plain):
+    """Every number, text and key of a table, however deep, and in MessagePack within it too."""
+    if isinstance(plain, bytes):
+        try:
+            nested = msgpack.decode(plain)
+        except (DecodeError, UnicodeDecodeError):
+            nested = None
+        yield from values_in(nested) if isinstance(nested, list | dict) else [plain]
+    elif isinstance(plain, dict | list | tuple):
+        for each in plain.values() if isinstance(plain, dict) else plain:
+            yield from values_in(each)
+    else:
+        yield plain
+
+
+def comparable(plain):
+    """Leave out what loading works out: River's exact version, and two counts of its own."""
+    if isinstance(plain, list | tuple):
+        return list(map(comparable, plain))
+    if not isinstance(plain, dict):
+        return plain
+    if "cells" in plain and "loss" in plain:  # Their order means nothing.
+        plain = plain | {"cells": sorted(plain["cells"], key=str)}
+    skipped = "changes" if "overall" in plain else "size" if "columns" in plain else "river"
+    return {key: comparable(value) for key, value in plain.items() if key != skipped}
+
+
+@pytest.mark.parametrize("fixture", [f"format-{format}" for format in FORMATS] + KILLED)
+def test_the_whole_state_survives_load_and_dump(tmp_path, fixture):
+    streams = unpack(fixture, tmp_path)
+    with closing(EmbeddedLog(tmp_path)) as log:
+        shelves = [read_shelf(log, shard) for each in streams for shard in shards_of(log, each)]
+    for snapshot in (shelf.sound[max(shelf.sound)] for shelf in shelves):
+        kept = stored.decode(snapshot.state, stored.state.State, snapshot.format)
+        migrated = to_builtins(kept, builtin_types=[bytes])
+        dumped = State.load(snapshot.state, snapshot.format).dump()
+        assert comparable(msgpack.decode(dumped)) == comparable(migrated)
+        # The migration itself is checked against the bytes that the release wrote.
+        old = msgpack.decode(snapshot.state)
+        old.get("examples", {}).pop("size", None)
+        gone = Counter(values_in(old)) - Counter(values_in(migrated))
+        assert gone.keys() <= {0, 1}  # These told a tree's leaves from its branches.
