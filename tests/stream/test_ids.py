@@ -183,3 +183,8 @@ def test_batches_and_restarts_change_nothing(seed):
     batched = State.load(batched.dump())
     assert outcomes + step_all(batched, inputs[700:]) == expected
     assert batched.dump() == single.dump()
+
+
+def test_forgetting_an_unknown_id_is_rejected_every_time():
+    driver = Driver()
+    assert [driver.send({"id": "a"}, "forget").status for _ in range(2)] == ["rejected"] * 2

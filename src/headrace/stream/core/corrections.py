@@ -86,6 +86,8 @@ def forget(state: State, id: str) -> Outcome:
         state.target.withdraw(id, x, earlier.label if earlier else 0)
     if x:
         state.watches.scores.shift.movers.discard(x)
+        if state.panel:
+            state.panel.forget_text(x)
     state.examples.discard(id)
     state.doubts.pop(id, None)
     _drop_rejections(state, id)

@@ -32,10 +32,11 @@ def named_id(state: State, fields: dict[str, Any]) -> str | None:
 
 
 def id_in(state: State, input: Input, text: str) -> str | None:
-    """Find the id of a rejected record, if it can be read."""
+    """Find the id of a rejected record that may have to be forgotten, if it can be read."""
     with suppress(EventError):
         fields = {} if input.id else decode_fields(text.encode())
-        return own_id(state, input, fields)[0] or named_id(state, fields)
+        if input.op != "forget" and not (input.op == "label" and fields.get("forget") is True):
+            return own_id(state, input, fields)[0] or named_id(state, fields)
     return None
 
 

@@ -1,18 +1,37 @@
-"""Taking an example back from the models, and teaching them its right label."""
+"""Taking an example back from the models, and teaching them its right label.
 
+Corrections tend to come in floods, all one way. A model that favours recent examples would take
+that for drift, so it learns them amid a rehearsal of past examples, in the stream's usual mix.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
 from typing import Any
 
 from headrace.learners.model import Counting, Features
-from headrace.stream.core.panel import Panel, to_vote
+from headrace.stream.core.packing import unpack
+from headrace.stream.core.panel import Panel
 from headrace.stream.core.state import State
 
-_MAX_REPEATS = 10
+_ALIKE = 4
+"""In a flood, a correction is one of this many examples like it that a model learns."""
+_MAX_REHEARSED, _MAX_REHEARSED_BYTES = 100, 1_000_000
+
+_Example = tuple[Features, Any]
 
 
 def replace_label(
     state: State, panel: Panel, x: Features, wrong: Any, right: Any, learned_by: list[str]
 ) -> None:
-    _teach(panel, x, right, insist_on=unlearn(panel, x, wrong, learned_by))
+    unlearn(panel, x, wrong, learned_by)
+    exact = [name for name in panel.contenders if isinstance(panel.on_raw_events(name), Counting)]
+    past = _rehearsal(state, wrong, right) if exact != panel.contenders else []
+    past.insert(len(past) // 2, (x, right))
+    lessons = [(panel.prepared(each), y) for each, y in past]
+    for name in panel.contenders:
+        for each, y in [(x, right)] if name in exact else lessons:
+            panel.members[name].model.learn(each, y)
 
 
 def unlearn(panel: Panel, x: Features, y: Any, learned_by: list[str]) -> list[str]:
@@ -26,13 +45,34 @@ def unlearn(panel: Panel, x: Features, y: Any, learned_by: list[str]) -> list[st
     return unable
 
 
-def _teach(panel: Panel, x: Features, y: Any, insist_on: list[str]) -> None:
-    """Where the wrong class stays, the right one once may only cancel it, so it is repeated."""
-    x = panel.prepared(x)
-    for name in panel.contenders:
-        model = panel.members[name].model
-        model.learn(x, y)
-        for _ in range(_MAX_REPEATS if name in insist_on and isinstance(y, str) else 0):
-            if to_vote(model.predict(x)).value == y:
-                break
-            model.learn(x, y)
+def _rehearsal(state: State, wrong: Any, right: Any) -> list[_Example]:
+    """Draw examples up to the last of `_ALIKE`, whose place the corrected one takes.
+
+    Events that were just learned dilute a correction as well, and are not stale, so they count.
+    """
+    drawn, alike = [], 0
+    for x, y in islice(_past_examples(state), _MAX_REHEARSED):
+        if not isinstance(right, str) and y == wrong:
+            continue  # It is likely to be a placeholder too.
+        alike += y == right if isinstance(right, str) else (y > wrong) == (right > wrong)
+        if alike == _ALIKE:
+            break
+        drawn.append((x, y))
+    fresh = min(state.counts.learned - state.diluted, _MAX_REHEARSED)
+    state.diluted = state.counts.learned - max(fresh - len(drawn), 0)
+    return drawn[fresh:]
+
+
+def _past_examples(state: State) -> Iterator[_Example]:
+    """Draw from remembered events and the sample, which alone would soon be learned by heart."""
+    remembered, sample = state.join.learned.encoded(), state.examples.entries
+    random, size = Random(state.counts.corrected), 0
+    while (remembered or sample) and size < _MAX_REHEARSED_BYTES:
+        at = random.randrange(len(sample) + len(remembered))
+        if at < len(sample):
+            size += len(sample[at].features)
+            yield unpack(sample[at].features), sample[at].label
+        else:
+            size += len(encoded := remembered[at - len(sample)])
+            example = state.join.learned.decode(encoded)
+            yield example.features or Features(), state.target.peek(example.label)
