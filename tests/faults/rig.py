@@ -1,18 +1,22 @@
 """Workers and producers as real processes, on files that keep growing."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import count, islice
 from threading import Event, Thread
 
+import httpx
 import tomli_w
 
 from headrace.errors import LogError
 from headrace.stream.log.kafka import KafkaLog
 from headrace.stream.log.protocol import Place
 from tests import needs
+from tests.faults.readers import polling
 from tests.support import KINDS, rows, until, write_csv
 
 SESSION_SECONDS = 4
@@ -26,7 +30,8 @@ class Rig:
         self.folder, self.broker, self.group = folder, broker, prefix
         self.streams = {f"{prefix}-{task}": task for task in SNAPSHOT_SECONDS}
         self.workers, self.producers, self.faults = [], {}, Counter()
-        self._program = ["-m", "tests.faults.sabotage", without] if without else ["-m", "headrace"]
+        self._program = ["-m", "tests.faults.sabotage", without or ""]
+        self._reading, self.reads = ExitStack(), Counter()
         self._numbers, self._everything = count(1), []
         self._rows = {name: rows(10**9, task) for name, task in self.streams.items()}
         self._grown, self._grower = Event(), Thread(target=self._grow, daemon=True)
@@ -46,6 +51,8 @@ class Rig:
         self._grower.start()
         self.keep_producing()
         self.add_worker()
+        http = self._reading.enter_context(httpx.Client(timeout=2, trust_env=False))
+        self.reads = self._reading.enter_context(polling(partial(self._get, http), self.streams))
         self.await_progress()
 
     def file(self, stream):
@@ -73,15 +80,15 @@ class Rig:
         lines = [line for worker in self.workers for line in self.said(worker).splitlines()]
         return [line for line in lines if " ERROR " in line]
 
-    def await_progress(self, topic="predictions"):
-        """Wait until every stream has committed something new."""
-        before = until(lambda: self._ends(topic))
+    def await_progress(self, topic="predictions", streams=()):
+        """Wait until these streams, or all, have committed something new."""
+        before = until(lambda: self._ends(topic, streams))
 
         def moved():
             self.keep_producing()
             assert all(w.poll() is None for w in self.workers), self._last_words()
             assert not self.errors(), self.errors()
-            now = self._ends(topic)
+            now = self._ends(topic, streams)
             return now and all(now[place] > before[place] + 1 for place in before)
 
         until(moved, seconds=120)
@@ -98,17 +105,23 @@ class Rig:
 
     def close(self):
         self._grown.set()
+        self._reading.close()
         for process in self._everything:
             process.kill()
             process.wait()
         self.log.close()
 
+    def _get(self, http, path):
+        """Ask the newest worker, which passes on what is for the others."""
+        serving = [re.search(r"at (http://\S+)", self.said(each)) for each in self.workers[-1:]]
+        return http.get(serving[0][1] + path) if any(serving) else None
+
     def _last_words(self):
         return [self.said(w).splitlines()[-1:] for w in self.workers if w.poll() is not None]
 
-    def _ends(self, topic):
+    def _ends(self, topic, streams):
         with suppress(LogError):
-            places = [Place(f"{name}.{topic}") for name in self.streams]
+            places = [Place(f"{name}.{topic}") for name in streams or self.streams]
             if all(self.log.partitions(place.topic) for place in places):
                 return {place: span.end for place, span in self.log.spans(places).items()}
         return None
@@ -120,7 +133,10 @@ class Rig:
             process = subprocess.Popen(
                 [sys.executable, *self._program, *map(str, arguments)],
                 cwd=home,
-                env={"PYTHONPATH": str(needs.ROOT), "HOME": str(home)},
+                env={
+                    "PYTHONPATH": str(needs.ROOT),
+                    "HOME": str(home),
+                },
                 stdout=output,
                 stderr=output,
             )

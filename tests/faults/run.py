@@ -17,12 +17,14 @@ from tests.support import headrace, learn_waiting, raw, until
 
 def short(rig, chance):
     scenarios.kill_workers_and_producers(rig, chance, times=4)
+    scenarios.kill_just_after_a_snapshot(rig, times=2)
     scenarios.freeze_a_worker_past_its_session(rig)
     scenarios.restart_the_broker(rig)
 
 
 def full(rig, chance):
     scenarios.kill_workers_and_producers(rig, chance, times=50)
+    scenarios.kill_just_after_a_snapshot(rig, times=10)
     scenarios.freeze_a_worker_past_its_session(rig)
     scenarios.go_from_one_to_three_to_one(rig)
     scenarios.rebalance_during_recovery(rig)
@@ -39,7 +41,8 @@ def fault_run(folder, broker, plan, prefix="faults", seed=0, without=None):
         audit = Counter()
         for name, settings in load_config(rig.config).streams.items():
             audit.update(_audit(rig, name, settings))
-        return dict(rig.faults), dict(audit)
+        reads = {f"reads of {kind}": count for kind, count in rig.reads.items()}
+        return dict(rig.faults), reads | audit
 
 
 def _audit(rig, name, settings):

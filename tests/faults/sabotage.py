@@ -1,9 +1,10 @@
-"""`headrace` with one guard taken out, to show that the fault run can fail."""
+"""`headrace` with slow readers, and with any one guard taken out, to see the fault run fail."""
 
 import sys
 from uuid import uuid4
 
 from headrace.cli.main import main
+from tests.faults import readers
 
 
 def without_fencing():
@@ -26,8 +27,15 @@ def without_journal():
     recovery.entries_after = lambda *_: iter(())
 
 
-GUARDS = {"fencing": without_fencing, "bookmarks": without_bookmarks, "journal": without_journal}
+GUARDS = {
+    "fencing": without_fencing,
+    "bookmarks": without_bookmarks,
+    "journal": without_journal,
+    "pure-reads": lambda: readers.let_readers_change_state(setattr),
+}
 
 if __name__ == "__main__":
-    GUARDS[sys.argv[1]]()
+    readers.stall_readers(setattr, seconds=0.02)
+    if sys.argv[1]:
+        GUARDS[sys.argv[1]]()
     sys.exit(main(sys.argv[2:]))

@@ -19,6 +19,14 @@ def kill_workers_and_producers(rig, chance, times):
             rig.await_progress()
 
 
+def kill_just_after_a_snapshot(rig, times):
+    """Recovery then rests on a snapshot that was taken beside the readers."""
+    for _ in range(times):
+        rig.await_progress("snapshots", streams=list(rig.streams)[:1])
+        _replace_worker(rig)
+        rig.await_progress()
+
+
 def freeze_a_worker_past_its_session(rig):
     [frozen] = rig.workers
     frozen.send_signal(signal.SIGSTOP)

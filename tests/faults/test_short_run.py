@@ -17,6 +17,7 @@ def broker(new_broker):
 def test_nothing_is_lost_doubled_or_different(tmp_path, broker, name):
     _, audit = fault_run(tmp_path, broker, short, name)
     assert audit["predictions"] > 3_000
+    assert all(audit[f"reads of {kind}"] > 5 for kind in ("reports", "/metrics", "/inspect"))
     assert (audit["lost"], audit["doubled"], audit["different"]) == (0, 0, 0)
 
 

@@ -6,34 +6,20 @@ import subprocess
 import sys
 from contextlib import closing
 
+import httpx
 import pytest
 
-from headrace.stream.core.records import Input
+from headrace.errors import StateError
+from headrace.service.host import Showcase
+from headrace.service.server import Listener
 from headrace.stream.envelope import to_message
 from headrace.stream.log.embedded import EmbeddedLog
 from headrace.stream.log.protocol import Place
 from headrace.stream.topics import OUTPUTS, create_inputs
 from tests import needs
-from tests.stream.crashing import TASKS, live, settings_for
-from tests.support import encoded, learn_waiting, raw, rows
-
-
-def eventful(task):
-    """Late, lost, repeated, corrected and forgotten labels, bad records, drift, a new column."""
-    chance, owed = random.Random(1), []
-    events = list(rows(450, "regression" if task == "regression" else "classification"))
-    for n, row in enumerate(events):
-        row = row | {"key": n} | ({"size": 20 - row["size"], "late": n % 5} if n > 250 else {})
-        if chance.random() < 0.3:
-            owed.append({"id": n, "label": row.pop("y")})
-        yield Input("event", encoded(row if n % 97 != 50 else {"size": "broken"}), f"row {n}")
-        if owed and chance.random() < 0.25:
-            yield Input("label", encoded(owed.pop(chance.randrange(len(owed)))), "late")
-        if chance.random() < 0.05:
-            again = {"id": chance.randrange(n + 5), "label": chance.choice(events)["y"]}
-            yield Input("label", encoded(again), "again")
-        if n % 60 == 59:
-            yield Input("label", encoded({"id": n - 9, "forget": True}), "forget")
+from tests.faults import readers
+from tests.stream.crashing import TASKS, eventful, live, settings_for
+from tests.support import learn_waiting, raw, until
 
 
 def filled(folder):
@@ -60,10 +46,23 @@ def uninterrupted(tmp_path_factory):
 
 
 def finish(folder, task, seed):
-    chance, lives = random.Random(seed), 1
-    while not live(folder, task, chance, batches=chance.randint(2, 5)):
-        lives += 1
+    """Live until the end, beside readers. Say how many lives that took."""
+    chance, lives, showcase = random.Random(seed), 1, Showcase()
+    listener = Listener("127.0.0.1", 0)
+    with (
+        listener.serving(showcase),
+        httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as client,
+        readers.polling(client.get, [task]) as answered,
+    ):
+        while not live(folder, task, chance, chance.randint(2, 5), showcase):
+            lives += 1
+        until(lambda: all(answered[kind] for kind in readers.PATHS))
     return lives
+
+
+@pytest.fixture(autouse=True)
+def slow_readers(monkeypatch):
+    readers.stall_readers(monkeypatch.setattr, seconds=0.002)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -72,6 +71,21 @@ def test_any_crash_point_and_batch_size(tmp_path, uninterrupted, task, seed):
     with filled(tmp_path) as log:
         assert finish(tmp_path, task, seed) > 1
         assert outputs(log, task) == uninterrupted[task]
+
+
+def test_it_fails_if_readers_can_change_state(tmp_path, uninterrupted, monkeypatch):
+    readers.let_readers_change_state(monkeypatch.setattr)
+    readers.stall_readers(monkeypatch.setattr, seconds=0.02)
+
+    def differs(seed):
+        with filled(tmp_path / str(seed)) as log:
+            try:
+                finish(tmp_path / str(seed), "tuned", seed)
+            except StateError:
+                return True
+            return outputs(log, "tuned") != uninterrupted["tuned"]
+
+    assert any(map(differs, range(20)))
 
 
 def test_any_hash_seed(tmp_path, uninterrupted):

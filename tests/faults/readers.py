@@ -1,0 +1,65 @@
+"""Readers that never let up, and are now and then held up in mid-read, as any thread may be."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from itertools import cycle
+
+import httpx
+
+from headrace.stream.core.class_scores import ClassScores
+from headrace.stream.core.grades import Grades
+from headrace.stream.owner import Owner
+
+PATHS = {"reports": "/streams/{}", "/metrics": "/metrics", "/inspect": "/streams/{}/inspect"}
+
+
+@contextmanager
+def polling(get, streams):
+    """Call `get` with each path that reads, over and over. Count the answers by kind."""
+    answered, done = Counter(), threading.Event()
+
+    def poll(kind, path):
+        for stream in cycle(streams):
+            if done.wait(0.002):
+                return
+            with suppress(httpx.TransportError):
+                answered[kind] += bool((got := get(path.format(stream))) and got.is_success)
+
+    threads = [threading.Thread(target=poll, args=each) for each in PATHS.items()]
+    for thread in threads:
+        thread.start()
+    try:
+        yield answered
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+def stall_readers(patch, seconds):
+    """Pause while grading answers, on any thread but one that is learning or taking a snapshot."""
+    add, owning = Grades.add, threading.local()
+
+    def marked(method):
+        def call(*arguments, **options):
+            owning.now = True
+            return method(*arguments, **options)
+
+        return call
+
+    def stalled(*arguments):
+        if not getattr(owning, "now", False):
+            time.sleep(seconds)
+        return add(*arguments)
+
+    for name in ("__init__", "take"):
+        patch(Owner, name, marked(getattr(Owner, name)))
+    patch(Grades, "add", stalled)
+
+
+def let_readers_change_state(patch):
+    """Take both guards out: readers grade in place, and a snapshot does not wait for them."""
+    patch(ClassScores, "_graded", lambda scores: scores.catch_up() or scores)
+    patch(Owner, "_dump", lambda owner: owner.state.dump())
