@@ -112,9 +112,24 @@ def test_every_field_of_a_runtime_struct_is_stored(monkeypatch, tmp_path):
     for module in (stored, stored.base):
         monkeypatch.setattr(module, "convert", watched)
     replayed_run.run(tmp_path)
-    assert len(seen) > 100
+    steady, shifted = ([{"y": label} for label in labels] for labels in ("a" * 600, "bcd" * 50))
+    Driver(models=("multinomial-nb",)).feed(steady + shifted).state.dump()
+    assert len(seen) > 100 and any(stored.metrics.Shift in pair for pair in seen)
     for one, other in seen:
         assert set(one.__struct_fields__) == set(other.__struct_fields__), (one, other)
+
+
+def test_every_attribute_of_a_state_is_stored():
+    """These are no structs, so a new attribute would be left out with no error."""
+    state = Driver(task="classification").state
+    for held, stored_type, derived in [
+        (state, stored.state.State, set()),
+        (state.join, stored.join.Join, set()),
+        (state.columns, stored.state.Columns, {"kinds", "ignored"}),
+        (state.panel, stored.state.Panel, {"contenders"}),
+    ]:
+        public = {name for name in vars(held) if not name.startswith("_")}
+        assert public - derived == set(stored_type.__struct_fields__)
 
 
 def test_a_renamed_field_cannot_be_dropped_in_silence():

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from headrace.stream.core.state import State
 from headrace.stream.core.step import predict
 from tests.support import Driver
 
@@ -77,3 +78,19 @@ def test_a_forgotten_message_is_in_no_description(model):
     assert b"zorblax" in driver.state.dump()
     driver.send({"id": "m"}, "forget")
     assert b"zorblax" not in driver.state.dump() and b"quuxly" not in driver.state.dump()
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3, 2.5], [404, 200] * 15])
+def test_examples_from_before_the_task_changed_are_rehearsed_as_the_task_now_is(labels):
+    driver = Driver(id="k", models=("linear",))
+    driver.feed({"k": n, "a": n, "y": y} for n, y in enumerate(labels))
+    for n, y in enumerate(reversed(labels)):
+        assert driver.label(n, y).status == "corrected"
+    assert State.load(driver.state.dump()).dump() == driver.state.dump()
+
+
+def test_a_correction_does_not_rehearse_its_own_wrong_label():
+    driver = Driver(id="k", models=("linear",), columns={"text": "text"})
+    driver.feed([{"k": 0, "text": "see you", "y": "ham"}, {"k": 1, "text": "win cash", "y": "ham"}])
+    driver.label(1, "spam")
+    assert predict(driver.state, {"text": "win cash"}).value == "spam"

@@ -3,14 +3,18 @@
 import random
 
 import pytest
+from msgspec import json
 
+from headrace.producers.mail.assemble import mail_schema
 from headrace.stream.core.records import Input
 from headrace.stream.core.state import State
 from headrace.stream.core.step import step, step_all
+from headrace.stream.schema import Schema
 from tests.support import Driver, encoded, rows
 
 SECRET = "my secret plan for tonight"
-MAIL = {"subject": "Lunch at ten then", "body": SECRET, "sender": "a", "links": "b"}
+TICKET = {"subject": "Lunch at ten then", "body": SECRET, "sender": "a", "route": "b"}
+MAIL = TICKET | {"links": "c", "headers": "d"}
 
 
 def stream(**settings):
@@ -78,11 +82,20 @@ def test_a_file_sent_again_changes_nothing():
     assert (label_of(driver, "m1"), driver.report()["corrected"]) == ("news", 2)
 
 
-def test_a_mail_is_corrected_whenever_it_moves_and_only_then():
+def test_a_table_with_columns_like_a_mails_is_no_mailbox():
     driver = stream()
+    sent = [driver.send(TICKET | {"y": y}, id="t1", replayed=True).status for y in "aba"]
+    assert sent == ["learned", "corrected", "duplicate"]
+
+
+@pytest.mark.parametrize("ignore", [(), ("route", "headers", "links", "sender")])
+def test_a_mail_is_corrected_whenever_it_moves_and_only_then(ignore):
+    driver = stream(ignore=ignore)
+    columns = {name: kind for name, kind in mail_schema().columns.items() if name not in ignore}
+    schema = json.encode(Schema(columns=columns))
 
     def found_in(mailbox):
-        return driver.send(MAIL | {"y": mailbox}, id="m1", replayed=True).status
+        return driver.send(MAIL | {"y": mailbox}, id="m1", replayed=True, schema=schema).status
 
     found_in("ham")
     driver.label("m1", "spam")
@@ -177,6 +190,8 @@ def test_batches_and_restarts_change_nothing(seed):
         row |= chance.choice([{}] * 20 + [{"y": None}, {"id": id}])
         origin = chance.choice(["http", "topic", "file"])
         inputs.append(Input("event", encoded(row), origin, id, replayed=origin == "file"))
+    if seed % 2:
+        inputs.insert(0, Input("event", encoded(MAIL), "file", schema=json.encode(mail_schema())))
     single, batched = stream().state, stream().state
     expected = [step(single, input) for input in inputs]
     outcomes = step_all(batched, inputs[:700])

@@ -102,3 +102,24 @@ def test_an_upgrade_redacts_the_rejections_that_the_state_holds(log, monkeypatch
 def test_the_kind_ignored_covers_what_is_nested_unless_that_is_declared():
     driver = Driver(columns={"user": "ignored", "user.age": "number"}).feed([PRIVATE])
     assert set(driver.report()["columns"]) == {"user", "user.age", "email"}
+
+
+@pytest.mark.parametrize("batch", [1, 2, 100])
+def test_a_replays_schema_applies_from_its_own_row_whatever_the_batch(log, batch):
+    def row(kinds=None, **fields):
+        schema = kinds and json.encode(Schema(columns=kinds))
+        return Input("event", json.encode(fields | {"y": "up"}), schema=schema)
+
+    inputs = [
+        row({"a": "ignored"}, a=0),
+        *[row(b=n) for n in range(5)],
+        row({"a": "number", "b": "ignored"}, a=5, b=5),
+        row(a=6, b=6),
+    ]
+    learn_waiting(log, "s", BASE)
+    with closing(log.writer("test")) as writer:
+        taker = owner.Owner(log, writer, Shard("s"), BASE)
+        for start in range(0, len(inputs), batch):
+            taker.take(inputs[start : start + batch])
+    learned = [x.numbers for x, _ in taker.state.examples.decoded()]
+    assert learned == [{}, *[{"b": n} for n in range(5)], {"a": 5, "b": 5}, {"a": 6, "b": 6}]

@@ -85,8 +85,7 @@ class Owner:
         3. Only then tell anybody.
         """
         started = time.monotonic()
-        inputs = redacted(self.state, inputs)
-        outcomes = self._step_through(inputs)
+        taken, outcomes = self._step_through(inputs)
         self._tail_seconds += time.monotonic() - started
 
         published: dict[str, list[Message]] = {topic: [] for topic in OUTPUTS}
@@ -94,9 +93,7 @@ class Owner:
             for output in outcome.outputs:
                 published[output.topic].append(Message(output.value, output.key))
         self.mark = self.mark.after(outcomes, positions or {})
-        entry = to_chunks(
-            stored.convert(Entry(this_build(), list(inputs), self.mark), stored.log.Entry)
-        )
+        entry = to_chunks(stored.convert(Entry(this_build(), taken, self.mark), stored.log.Entry))
         batch = {self._shard.place(topic): messages for topic, messages in published.items()}
         self._ends |= self._writer.commit({**batch, self._shard.place("journal"): entry, **also})
         self._tail_bytes += sum(len(chunk.value or b"") for chunk in entry)
@@ -121,16 +118,18 @@ class Owner:
         except (LogError, ConfigError) as error:
             logger.warning("%s: %s", self._shard, error)
 
-    def _step_through(self, inputs: Sequence[Input]) -> list[Outcome]:
+    def _step_through(self, inputs: Sequence[Input]) -> tuple[list[Input], list[Outcome]]:
         """Take as many at once as keep a reader waiting for only a moment."""
+        taken: list[Input] = []
         outcomes: list[Outcome] = []
-        while stride := inputs[len(outcomes) : len(outcomes) + self._stride]:
+        while stride := inputs[len(taken) : len(taken) + self._stride]:
+            taken += (stride := redacted(self.state, stride))
             with self.between_steps:
                 started = time.monotonic()
                 outcomes += step_all(self.state, stride)
             pace = len(stride) / max(time.monotonic() - started, 1e-6)
             self._stride = max(1, min(4 * self._stride, round(pace * _STRIDE_SECONDS)))
-        return outcomes
+        return taken, outcomes
 
     def _snapshot(self, also: Mapping[Place, list[Message]] = {}) -> None:
         started, shard = time.monotonic(), self._shard

@@ -1,7 +1,7 @@
 """What a stream's columns mean."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +15,6 @@ MAX_COLUMNS = 10_000
 MAX_EVENT_BYTES = 900_000
 """An event and its headers must fit in the 1 MB that a Kafka broker takes by default."""
 
-_MAIL_COLUMNS = ("body", "headers", "links", "route", "sender", "subject")
 _MAX_NUMBERED_CLASSES = 20
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0*")
 
@@ -28,11 +27,6 @@ class Schema(Struct, frozen=True, kw_only=True):
     id: str | None = None
     """The column that the user named as each event's unique id."""
     columns: dict[str, Kind] = {}
-
-
-def is_mail(columns: Collection[str]) -> bool:
-    """Tell a stream that is fed from mailboxes, by their columns. A few may be left out."""
-    return sum(name in columns for name in _MAIL_COLUMNS) > len(_MAIL_COLUMNS) / 2
 
 
 def class_name(value: str | float | bool) -> str:

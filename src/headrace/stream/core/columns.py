@@ -19,6 +19,7 @@ REVIEW_EVERY = 500
 """Events between two looks for guessed columns that have stopped coming."""
 MAX_IDLE = 100
 """So few cost little, and a rare column that stays in the table keeps its kind."""
+_MAIL_COLUMNS = ("id", "body", "headers", "links", "route", "sender", "subject")
 
 
 class Columns:
@@ -55,6 +56,10 @@ class Columns:
     def in_use(self) -> dict[str, Kind]:
         return {name: kind for name, kind in self.kinds.items() if kind in FEATURE_KINDS}
 
+    def are_mail(self) -> bool:
+        """A replay of mailboxes offers every one of these that the settings do not ignore."""
+        return all(name in self.kinds or name in self._settings.ignore for name in _MAIL_COLUMNS)
+
     def offer(self, inferred: dict[str, Kind]) -> None:
         """Take a producer's kinds for the columns that no model has used."""
         if len(self.seen.keys() | inferred.keys()) > MAX_COLUMNS:
@@ -64,9 +69,10 @@ class Columns:
         self._refresh()
 
     def would_ignore(self, inferred: dict[str, Kind]) -> set[str]:
-        """Name the columns that `offer` would take as ignored."""
-        settled = self.in_use() | self._settings.columns
-        return {name for name, kind in inferred.items() if settled.get(name, kind) == "ignored"}
+        """Name the columns that would be ignored after `offer`."""
+        after = Columns(self._settings, dict(self.seen), guessed=())
+        after.offer(inferred)
+        return after.ignored
 
     def adopt(self, guesses: dict[str, Kind]) -> None:
         """Keep the guesses that `encode` made, now that their event is known to be sound."""

@@ -57,7 +57,6 @@ def relabel(
         state.judge.learn(earlier.ruling, right)
     state.counts.corrected += 1
     state.examples.relabel(id, right)
-    unlearning.replace_label(state, panel, x, wrong, right, earlier.models)
     if not state.target.settled:
         state.target.withdraw(id, x, earlier.label)
         state.target.observe(x, label, id)
@@ -67,6 +66,8 @@ def relabel(
     example.replaced = replaced[:1] + replaced[1:][1 - _REPLACED_LABELS :]
     example.mailbox = label if claim.from_mailbox else earlier.mailbox
     state.join.remember(id, example, state.settings.max_remembered)
+    # Only now, or the wrong label could be rehearsed.
+    unlearning.replace_label(state, panel, x, wrong, right, earlier.models)
 
 
 def forget(state: State, id: str) -> Outcome:

@@ -17,7 +17,7 @@ from headrace.stream.core.records import AGAIN, Alert, BrokenRow, Input, Outcome
 from headrace.stream.core.redaction import redact_rejections
 from headrace.stream.core.rejecting import decode, or_rejected, reject
 from headrace.stream.core.state import State
-from headrace.stream.schema import MAX_COLUMNS, Schema, is_mail
+from headrace.stream.schema import MAX_COLUMNS, Schema
 
 
 def on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -35,7 +35,7 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
     label = labels.checked(state, fields.pop(target, None)) if target else None
     id, unique = ids.own_id(state, input, fields)
     x, guesses = state.columns.encode(fields)
-    from_mailbox = unique and input.replayed and is_mail(state.columns.kinds)
+    from_mailbox = unique and input.replayed and state.columns.are_mail()
     claim = Claim(label, fields.get(AGAIN) is True, x, from_mailbox)
     # A caller that is told the id of what it has taught may want to take it back.
     remembered = unique or (ids.is_answered(input) and (label is not None or target is None))

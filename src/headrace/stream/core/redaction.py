@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from msgspec import json
@@ -22,11 +23,17 @@ _ABOUT_A_VALUE = re.compile(r"""column (['"])(.*?)\1 has |two fields have the pa
 
 
 def redacted(state: State, inputs: Sequence[Input]) -> Sequence[Input]:
-    """The result is what is stepped through and journaled, so a recovery need not repeat this."""
-    unused = set(state.columns.ignored)
-    for schema in [input.schema for input in inputs if input.schema]:
+    """Redact the inputs up to a replay's schema, or that one alone, as it changes what is ignored.
+
+    The result is what is stepped through and journaled, so a recovery need not repeat this.
+    """
+    unused = state.columns.ignored
+    if schema := inputs[0].schema:
+        inputs = inputs[:1]
         with suppress(EventError):
-            unused |= state.columns.would_ignore(decode(schema, Schema).columns)
+            unused = state.columns.would_ignore(decode(schema, Schema).columns)
+    else:
+        inputs = list(takewhile(lambda input: not input.schema, inputs))
     redactor = _Redactor(state, unused)
     return list(map(redactor.input, inputs)) if redactor.is_needed else inputs
 

@@ -17,7 +17,6 @@ from headrace.stream.core.join import Learned
 from headrace.stream.core.panel import Panel
 from headrace.stream.core.records import Alert, Input, Outcome
 from headrace.stream.core.state import State
-from headrace.stream.schema import is_mail
 
 
 class _Run(NamedTuple):
@@ -116,7 +115,7 @@ def _take_id(state: State, run: _Run, input: Input, fields: dict[str, Any]) -> b
 
 
 def _remember(state: State, panel: Panel, target: str, run: _Run) -> None:
-    from_mailbox = run.replayed if is_mail(state.columns.kinds) else ()
+    from_mailbox = run.replayed if state.columns.are_mail() else ()
     for id, at in run.unique.items():
         label = labels.checked(state, decode_fields(run.values[at])[target])
         example = Learned(run.xs[at], label, list(panel.members), unique=True, ruling=None)

@@ -71,7 +71,7 @@ def _past_examples(state: State) -> Iterator[_Example]:
         at = random.randrange(len(sample) + len(remembered))
         if at < len(sample):
             size += len(sample[at].features)
-            yield unpack(sample[at].features), sample[at].label
+            yield unpack(sample[at].features), state.target.peek(sample[at].label)
         else:
             size += len(encoded := remembered[at - len(sample)])
             example = state.join.learned.decode(encoded)
