@@ -89,6 +89,16 @@ def test_examples_from_before_the_task_changed_are_rehearsed_as_the_task_now_is(
     assert State.load(driver.state.dump()).dump() == driver.state.dump()
 
 
+def test_a_correction_brings_in_no_column_that_was_not_admitted():
+    events = [x | {"y": "yes" if risk > 0 else "no"} for x, risk in customers(100, 0)]
+    wide = events[0] | {"k": "wide", "list": [1] * 500}
+    direct, corrected = (Driver(id="k", models=("multinomial-nb",)).feed(events) for _ in range(2))
+    direct.send(wide | {"y": "yes"})
+    corrected.send(wide | {"y": "no"})
+    corrected.label("wide", "yes")
+    assert corrected.models()["multinomial-nb"].terms == direct.models()["multinomial-nb"].terms
+
+
 def test_a_correction_does_not_rehearse_its_own_wrong_label():
     driver = Driver(id="k", models=("linear",), columns={"text": "text"})
     driver.feed([{"k": 0, "text": "see you", "y": "ham"}, {"k": 1, "text": "win cash", "y": "ham"}])

@@ -27,10 +27,10 @@ def replace_label(
     unlearn(panel, x, wrong, learned_by)
     exact = [name for name in panel.contenders if isinstance(panel.on_raw_events(name), Counting)]
     past = _rehearsal(state, wrong, right) if exact != panel.contenders else []
-    past.insert(len(past) // 2, (x, right))
     lessons = [(panel.prepared(each), y) for each, y in past]
+    lessons.insert(len(past) // 2, corrected := (panel.prepared(x), right))
     for name in panel.contenders:
-        for each, y in [(x, right)] if name in exact else lessons:
+        for each, y in [corrected] if name in exact else lessons:
             panel.members[name].model.learn(each, y)
 
 
