@@ -6,19 +6,32 @@ from hashlib import sha256
 import pytest
 
 from headrace.stream.core import changes
+from headrace.stream.core.records import Input
 from headrace.stream.core.step import STEP_VERSION, step_all
 from headrace.stream.store.build import environment, this_build
 from tests.stored.fixtures import FOLDER, roughly
 from tests.stream.crashing import TASKS, eventful, settings_for
+from tests.support import encoded, rows
 
 RECORDED = FOLDER / f"step-{STEP_VERSION}.json"
 ADVICE = "the step has changed: raise STEP_VERSION, and run `python -m tests.stored.test_golden`"
 
 
+def flood(task):
+    """Enough corrections in a row to be rehearsed, then events that show what they taught."""
+    events = [*rows(140, "regression" if task == "regression" else "classification", seed=5)]
+    for n, event in enumerate(events[:120]):
+        yield Input("event", encoded(event | {"y": events[0]["y"]}), id=f"flood{n}")
+    for n, event in enumerate(events[:120]):
+        yield Input("label", encoded({"id": f"flood{n}", "label": event["y"]}))
+    yield from (Input("event", encoded(event)) for event in events[120:])
+
+
 def outputs(task):
     """A digest of all, which holds within one environment, and a sample, which holds in any."""
     state = changes.new_state(task, 0, settings_for(task))
-    published = [each for outcome in step_all(state, [*eventful(task)]) for each in outcome.outputs]
+    outcomes = step_all(state, [*eventful(task), *flood(task)])
+    published = [each for outcome in outcomes for each in outcome.outputs]
     sample = published[::50] + [each for each in published if each.topic == "alerts"]
     return {
         "digest": sha256(b"\n".join(each.value for each in published)).hexdigest(),
