@@ -145,5 +145,5 @@ def test_memory_is_bounded_and_common_values_are_kept(monkeypatch):
         (Features({f"n{i}": 1.0}, x.categories | {"visit": str(i)}), y)
         for i, (x, y) in enumerate(stream("classification", 1000))
     )
-    assert len(stored(model)) < 3000
+    assert len(stored(model)) < 4500
     assert model.predict(Features({}, {"colour": "red"}))["red"] > 0.95

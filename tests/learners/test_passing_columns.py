@@ -88,7 +88,7 @@ def test_ever_new_names_leave_room_for_a_rare_late_column(lifetime):
         if at % 500 == 499:
             sizes.append(len(msgspec.msgpack.encode(panel.dump().admission)))
     assert list(panel.members["tree"].model.encoder.numbers) == ["a", "rare"]
-    assert max(sizes) < 250_000
+    assert max(sizes) < 500_000
 
 
 def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
@@ -122,6 +122,47 @@ def test_a_truly_wide_stream_is_learned_from_its_second_event():
     panel = panel_of("classification", ["gaussian-nb"])
     teach(panel, [widened(example, 2_000) for example in stream("classification", 2)])
     assert len(panel.members["gaussian-nb"].model.numbers) == 2_002
+
+
+def learned_columns(panel, events):
+    for numbers in events:
+        panel.learn(Features(numbers), "y")
+    return panel.members["gaussian-nb"].model.describe()["numbers"]
+
+
+def columns(count):
+    return {f"n{i:03}": 1.0 for i in range(count)}
+
+
+@pytest.mark.parametrize(("width", "kept"), [(1, True), (40, True), (200, False)])
+def test_seasonal_columns_keep_what_was_learned_unless_they_take_much_room(width, kept):
+    events = [{"a": 1.0} | columns(width)] * 300 + [{"a": 1.0}] * 2_000
+    learned = learned_columns(panel_of("classification", ["gaussian-nb"]), events)
+    assert len(learned) == 1 + width * kept
+
+
+def test_a_seasonal_column_that_never_returns_is_retired():
+    panel = panel_of("classification", ["gaussian-nb"])
+    assert learned_columns(panel, [columns(1)] * 300 + [{}] * 1_000)
+    panel.admission.state.events += 100_000
+    assert not learned_columns(panel, [{}] * 64)
+
+
+def test_two_wide_events_make_no_season():
+    events = [columns(60 if at in (100, 200) else 1) for at in range(1_100)]
+    assert len(learned_columns(panel_of("classification", ["gaussian-nb"]), events)) == 1
+
+
+def test_a_table_whose_first_row_is_nearly_empty_is_learned_whole():
+    events = [columns(1), columns(40), columns(60)]
+    panel = panel_of("classification", ["gaussian-nb"])
+    model = trained("gaussian-nb", "classification", [(Features(x), "y") for x in events])
+    assert learned_columns(panel, events) == model.describe()["numbers"]
+
+
+def test_many_columns_added_at_once_are_soon_learned():
+    events = [columns(1)] * 1_000 + [columns(41)] * 17
+    assert len(learned_columns(panel_of("classification", ["gaussian-nb"]), events)) == 41
 
 
 def test_a_sparse_stream_is_learned():

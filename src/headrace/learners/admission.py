@@ -10,16 +10,17 @@ from headrace.learners.model import Features
 from headrace.learners.words import MAX_CHARACTERS
 
 MAX_ADMITTED = 10_000
-_FIRST_EVENT = 1_000  # The first event may bring this many columns at once,
+_YOUNG, _YOUNG_WIDTH = 32, 1_000  # So many first events may bring so many columns at once,
 _TRICKLE = 16  # and later events this many,
 _TRICKLE_MEMORY = 1_000  # over about so many events.
-_SIGHTINGS = 3  # Otherwise a column must come this often,
+_SIGHTINGS = 2  # Otherwise a column must come this often,
 _FLOOD = 64  # or, with this many others that would more than double the width,
 _FLOOD_SIGHTINGS = 100  # this often.
-_SHORTEST_SPAN = 64  # Events from the first of those sightings to the last.
+_SHORTEST_SPAN = 16  # Events from the first of those sightings to the last.
 _REVIEW_EVERY = 64
 _MISSED_TURNS = 8
 _SHORTEST_ABSENCE, _LONGEST_ABSENCE = 256, 100_000
+_SEASON = 64  # A column that came more than twice, over this many events, may be seasonal.
 _MAX_WAITING = 20_000
 _LONGEST_WAIT = 2_000  # A column that has not recurred in this many events is dropped,
 _ALWAYS_WAITING = 256  # unless the waiting are as few as this.
@@ -47,6 +48,10 @@ class Sightings(Struct, gc=False):
         patience = max(span, _MISSED_TURNS * span // max(self.count - 1, 1))
         return event - self.last > min(max(patience, _SHORTEST_ABSENCE), _LONGEST_ABSENCE)
 
+    def may_return(self, event: int) -> bool:
+        had_season = self.count > 2 and self.last - self.first >= _SEASON
+        return had_season and event - self.last <= _LONGEST_ABSENCE
+
 
 class AdmissionState(Struct):
     events: int = 0
@@ -62,7 +67,7 @@ class Admission:
 
     >>> admission = Admission(AdmissionState())
     >>> _ = admission.learn(Features({"a": 1.0}))
-    >>> admission.learn(Features({"a": 2.0} | {f"list.{i}": 0.0 for i in range(50)}))
+    >>> admission.learn(Features({"a": 2.0} | {f"list.{i}": 0.0 for i in range(5_000)}))
     (Features(numbers={'a': 2.0}, categories={}, texts={}), [])
     """
 
@@ -138,20 +143,20 @@ class Admission:
 
     def _sightings_needed(self, counts: list[int]) -> int:
         state = self.state
-        if state.events == 1:
-            return 1 if len(counts) <= _FIRST_EVENT else 2
+        if state.events <= _YOUNG and len(state.admitted) + len(counts) <= _YOUNG_WIDTH:
+            return 1
         state.novelty = min(state.novelty + len(counts), 2.0 * _TRICKLE)
         if state.novelty <= _TRICKLE:
             return 1
         is_flood = sum(count > 1 for count in counts) > max(_FLOOD, len(state.admitted))
         # A young stream has little to lose, and may be a short table.
-        return min(2 + state.events // 8, _FLOOD_SIGHTINGS if is_flood else _SIGHTINGS)
+        return min(2 + state.events // 8, _FLOOD_SIGHTINGS) if is_flood else _SIGHTINGS
 
     def _review(self) -> list[str]:
         state = self.state
         self._counted.clear()
         state.novelty *= 1 - _REVIEW_EVERY / _TRICKLE_MEMORY
-        retired = [name for name, seen in state.admitted.items() if seen.has_stopped(state.events)]
+        retired = self._to_retire()
         for name in retired:
             # If it returns, the gap shows how long to wait for it next time.
             last = state.admitted.pop(name).last
@@ -162,6 +167,15 @@ class Admission:
             if 2 * recent < len(state.waiting):
                 self._keep_waiting(max(recent, _ALWAYS_WAITING))
         return retired
+
+    def _to_retire(self) -> list[str]:
+        """Retiring loses what was learned, so seasonal columns stay unless they take much room."""
+        admitted, event = self.state.admitted, self.state.events
+        stopped = [name for name, seen in admitted.items() if seen.has_stopped(event)]
+        passed = [name for name in stopped if not admitted[name].may_return(event)]
+        seasonal, coming = len(stopped) - len(passed), len(admitted) - len(stopped)
+        is_crowded = seasonal > max(_FLOOD, coming) or len(admitted) >= MAX_ADMITTED
+        return stopped if is_crowded else passed
 
     def _keep_waiting(self, count: int) -> None:
         latest_first = sorted(self.state.waiting.items(), key=lambda item: -item[1].last)
