@@ -70,3 +70,12 @@ def test_a_bad_example_is_refused_and_does_no_harm(kind, x, y, message):
 def test_a_bad_parameter_is_refused(kind):
     with pytest.raises(ConfigError, match="n_models"):
         kind(n_models=0)
+
+
+def test_a_pickle_may_name_the_state_as_earlier_releases_did():
+    model = FastForestRegressor()
+    model.learn_one({"a": 1.0}, 5.0)
+    now = b"cheadrace.stored.format3.models\nFastForest\n"
+    head, tail = pickle.dumps(model, protocol=2).split(now)
+    earlier = head + b"cheadrace.learners.fast_forest.storage\nState\n" + tail
+    assert pickle.loads(earlier).predict_one({"a": 1.0}) == 5.0

@@ -16,6 +16,9 @@ from headrace.learners.fast_forest.layout import CODE, CODES, NUMBER, OUTCOME, F
 
 _TYPES = {name: np.dtype(type) for name, type in stored.trees.FAST_FOREST_ARRAYS.items()}
 
+State = stored.models.FastForest
+"""Estimators that 0.2 pickled look for it under this name."""
+
 
 def to_bytes(contents: Contents) -> dict[str, bytes]:
     return {name: _as(getattr(contents, name), type).tobytes() for name, type in _TYPES.items()}
