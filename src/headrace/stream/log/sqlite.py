@@ -1,20 +1,18 @@
 """The SQLite file under the embedded log: its tables, transactions and errors."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Lock
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from headrace.errors import DiskError, LogError, StateError
 
 FORMAT = 1
 _BUSY_SECONDS = 30
-_RETRY_SECONDS = 0.001
 _TABLES = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -39,7 +37,7 @@ class Database:
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._thread_lock = Lock()
-        self._process_lock = FileLock(path.with_suffix(".write.lock"), thread_local=False)
+        self._process_lock: sqlite3.Connection | None = None
         with self._plain_errors():
             # Events may hold private text.
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -68,21 +66,28 @@ class Database:
             yield db
 
     def close(self) -> None:
-        """This needs no lock: SQLite checkpoints on closing only if it can shut all others out."""
+        """SQLite checkpoints on closing only if it can shut all other connections out."""
         while not self._idle.empty():
             self._idle.get().close()
+        with self._thread_lock:
+            if self._process_lock:
+                self._process_lock.close()
+                self._process_lock = None
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:
-        deadline = time.monotonic() + _BUSY_SECONDS
+        """A transaction on an empty database is a portable lock, and cheaper than `FileLock`."""
         if not self._thread_lock.acquire(timeout=_BUSY_SECONDS):
             raise self._busy()
         try:
-            left = max(0.0, deadline - time.monotonic())
-            with self._process_lock.acquire(left, poll_interval=_RETRY_SECONDS):
+            if not self._process_lock:
+                self._process_lock = _open(self._path.with_suffix(".write.lock"))
+                self._process_lock.execute("PRAGMA journal_mode = MEMORY")
+            self._process_lock.execute("BEGIN IMMEDIATE")
+            try:
                 yield
-        except Timeout:
-            raise self._busy() from None
+            finally:
+                self._process_lock.rollback()
         finally:
             self._thread_lock.release()
 
@@ -104,9 +109,7 @@ class Database:
                 self._idle.put(db)
 
     def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(
-            self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        db = _open(self._path)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA journal_size_limit = 67108864")
         return db
@@ -133,3 +136,9 @@ class Database:
 
     def _damaged(self, error: Exception) -> StateError:
         return StateError(f"{self._path} is damaged, and cannot be read: {error}")
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(
+        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
