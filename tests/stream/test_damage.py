@@ -113,6 +113,13 @@ def test_delayed_labels_and_shuffled_rows_are_filled_in(state, twin, data, optio
     assert_stops_then_fills(state, twin, data, "--target", "y", *options)
 
 
+def test_run_fills_a_gap_that_verify_has_named(state, data):
+    state("replay", data, "--target", "y")
+    state.harm("data", "s.events", 1)
+    assert "`run` or `replay` it again" in state("verify", "s", status=1)
+    assert "filled in" in state("run", data, *MODEL)
+
+
 def test_a_gap_may_span_two_files(state, twin, tmp_path):
     files = [write_csv(tmp_path / "s.csv", ROWS[:50]), write_csv(tmp_path / "t.csv", ROWS[50:])]
     state("replay", *files, "--target", "y")

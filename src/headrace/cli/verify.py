@@ -68,7 +68,10 @@ def _damage(log: Log, stream: str, drop_damaged: bool) -> list[str]:
         log.damage.reindex()
         for gap in find_gaps(log, stream):
             say(f"{gap}. {drop(log, stream, gap)}")
-    found = [f"{gap}. {gap.remedy()}." for gap in find_gaps(log, stream)]
+    found = []
+    for gap in find_gaps(log, stream):
+        log.damage.note(gap)
+        found.append(f"{gap}. {gap.remedy()}.")
     if fault := log.damage.in_structure():
         found.append(
             f"The database in {log} is damaged: {fault}. Restore a backup, or rebuild its indexes "

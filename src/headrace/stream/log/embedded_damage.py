@@ -48,10 +48,13 @@ class Damage:
         self._folder = folder
 
     def error(self, gap: Gap) -> StateError:
-        """Leave a mark too, which spares later runs from checking a log that has shown none."""
+        self.note(gap)
+        return StateError(f"in {self._folder}, {gap}. {gap.remedy()}")
+
+    def note(self, gap: Gap) -> None:
+        """Leave a mark, which spares later runs from checking a log that has shown none."""
         with suppress(OSError):
             self._mark(gap.place.topic).touch()
-        return StateError(f"in {self._folder}, {gap}. {gap.remedy()}")
 
     def was_met(self, topic: str) -> bool:
         return self._mark(topic).exists()
