@@ -39,6 +39,26 @@ def data(tmp_path):
     return write_csv(tmp_path / "parcels.csv", ROWS[:100])
 
 
+def test_rows_lost_with_their_topic_stop_a_replay_and_both_remedies_work(cluster, user, name, data):
+    replay(cluster, name, data)
+    user.delete(f"{name}.events")
+    with pytest.raises(ConfigError, match=rf"{name}\.events was made anew.*parcels\.csv"):
+        replay(cluster, name, data)
+    replay(cluster, f"{name}-2", data)
+    replay(cluster, name, shutil.copy(data, data.with_name("again.csv")))
+    for stream in (name, f"{name}-2"):
+        assert learn_waiting(cluster, stream, SETTINGS)["learned"] == 100
+
+
+def test_a_replay_fails_if_its_topic_is_made_anew_meanwhile(cluster, user, name, data):
+    with closing(start(cluster, name, data).steps()) as steps:
+        next(steps)
+        user.delete(f"{name}.events")
+        user.create(f"{name}.events")
+        with pytest.raises(ConfigError, match="was made anew"):
+            list(steps)
+
+
 @pytest.fixture
 def clock(monkeypatch):
     """A clock that moves only by sleeping."""

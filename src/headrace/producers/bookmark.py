@@ -21,6 +21,8 @@ class Bookmark(Struct, frozen=True):
     id: str | None = None
     """The column that those labels name their events by."""
     split: tuple[float, int] | None = None
+    topic_id: str | None = None
+    """Of the topic that the rows went to. 0.1 and 0.2 did not note it."""
 
 
 class Reading:
@@ -50,11 +52,11 @@ class Reading:
         if self.rows < self.before.rows:
             raise self._changed()
 
-    def bookmarks(self, labelled: int, dataset: Dataset) -> list[Bookmark]:
+    def bookmarks(self, labelled: int, dataset: Dataset, topic_id: str) -> list[Bookmark]:
         """Files shuffled together each get the same, so that none can be sent again alone."""
         digest = self._hash.hexdigest()
         return [
-            Bookmark(file, self.rows, digest, labelled, dataset.schema.id, dataset.split)
+            Bookmark(file, self.rows, digest, labelled, dataset.schema.id, dataset.split, topic_id)
             for file in self._files
         ]
 

@@ -7,7 +7,7 @@ from functools import partial
 from hashlib import sha256
 from uuid import uuid4
 
-from headrace.errors import ConfigError
+from headrace.errors import ConfigError, LogError
 from headrace.producers.bookmark import Bookmark, Reading, find_bookmark
 from headrace.producers.memory import StreamMemory
 from headrace.producers.outbox import Outbox
@@ -17,7 +17,7 @@ from headrace.producers.sending import SendOptions
 from headrace.producers.source import Dataset, Row, Source, bounded
 from headrace.stream import topics
 from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Log, Message, Place, Positions, Writer
+from headrace.stream.log.protocol import Log, Message, Place, Positions, TopicInfo, Writer
 from headrace.stream.store.checkpoints import Notes, note
 
 
@@ -42,7 +42,9 @@ class Replay:
             raise ConfigError("--label-delay needs --target")
         topics.create_inputs(log, stream, shards)
         topic = topics.Shard(stream).place("events").topic
-        self._places = [Place(topic, n) for n in range(log.partitions(topic) if shards > 1 else 1)]
+        info = self._describe(topic)
+        self._topic_id = info.id
+        self._places = [Place(topic, n) for n in range(info.partitions if shards > 1 else 1)]
 
     def progress(self, taken: int) -> float | None:
         """Give the share of the sources that is done once so many of the sent rows are taken."""
@@ -105,6 +107,7 @@ class Replay:
         before = (
             find_bookmark(Notes(self._log, self._stream), source) if source.path else Bookmark()
         )
+        self._require_same_topic(source, before.topic_id)
         if before.labelled < before.rows and before.id != self._schema.id:
             raise ConfigError(
                 f"labels of {source.name} are still to come, so --id cannot change yet"
@@ -137,13 +140,29 @@ class Replay:
         reading.finish()
         outbox.release_labels(through=reading.rows)
         self._commit(writer, outbox, reading)
+        self._require_same_topic(source, self._topic_id)
         yield
+
+    def _describe(self, topic: str) -> TopicInfo:
+        if info := self._log.describe([topic]).get(topic):
+            return info
+        raise LogError(f"there is no topic {topic}")
+
+    def _require_same_topic(self, source: Source, id: str | None) -> None:
+        topic = self._places[0].topic
+        if id and id != self._describe(topic).id:
+            again = "a copy of it under another file name" if source.path else "it again"
+            raise ConfigError(
+                f"{topic} was made anew after rows of {source.name} were sent to it, so any that "
+                "the stream had not learned are gone. Start afresh with a new --name, or send "
+                f"{again}, which repeats the learned rows unless they have an --id"
+            )
 
     def _commit(self, writer: Writer, outbox: Outbox, reading: Reading) -> None:
         """The rows and the bookmark after them are one transaction."""
         if not (batch := outbox.empty()):
             return
-        bookmarks = reading.bookmarks(outbox.labelled(reading.rows), self._dataset)
+        bookmarks = reading.bookmarks(outbox.labelled(reading.rows), self._dataset, self._topic_id)
         notes = [note("file", bookmark.path, bookmark) for bookmark in bookmarks]
         if not self.ends:
             notes.append(self._reading_note)

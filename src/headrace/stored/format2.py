@@ -123,5 +123,5 @@ MIGRATIONS: dict[str, Migration] = {
     "State": _state,
     "Entry": keyed(inputs=each(_input)),
     "Handover": keyed(settings=_SETTINGS),
-    "Bookmark": adding(dict, split=None),
+    "Bookmark": adding(dict, split=None, topic_id=None),
 }

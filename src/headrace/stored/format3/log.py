@@ -70,6 +70,7 @@ class Bookmark(Note):
     labelled: int
     id: str | None
     split: tuple[float, int] | None
+    topic_id: str | None
 
 
 class Schema(Stored):
