@@ -10,8 +10,9 @@ from kafka import KafkaAdminClient
 from headrace.errors import ConfigError, LogError
 from headrace.stream import owner
 from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Keep
+from headrace.stream.log.protocol import Keep, Message
 from headrace.stream.settings import Settings
+from headrace.stream.topics import checkpoints
 from tests.service.running import learn_bodies, start_service
 from tests.support import append, headrace, learn_waiting, published, rows, send, serving, until
 
@@ -75,6 +76,19 @@ def test_refused_and_damaged_streams_stop_alone_and_say_why(tmp_path, where, log
         logged = [json.loads(line) for line in service.output.read_text().splitlines()]
         errors = [each["trouble"]["stream"] for each in logged if each["level"] == "error"]
         assert sorted(errors) == sorted(expected)
+
+
+@pytest.mark.parametrize("value", [b'{"format":3,"sh', b'{"format":"x"}', b'{"format":0}', None])
+def test_a_damaged_note_stops_its_stream_alone(embedded, value):
+    streams = {"a": SETTINGS, "b": SETTINGS}
+    learn_waiting(embedded, "a", SETTINGS)
+    with closing(embedded.writer("test")) as writer:
+        writer.commit({checkpoints("a"): [Message(value, b'["shard","0"]')]})
+    with serving(embedded, streams, group="g") as worker:
+        until(lambda: worker.runner(worker.shards[1]))
+        until(lambda: worker.not_ready() == "stopped: a")
+        trouble = worker.trouble(worker.shards[0])
+        assert trouble.cause == "damage" and "a.checkpoints" in trouble.reason
 
 
 def test_another_worker_gives_the_owners_reason(tmp_path, embedded):

@@ -1,8 +1,8 @@
 """JSON notes in a compacted topic, keyed by their kind and name."""
 
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Meta, convert, json
 
 from headrace import stored
 from headrace.errors import StateError
@@ -10,6 +10,7 @@ from headrace.stream.log.protocol import Log, Message, Place
 from headrace.stream.log.scan import scan
 
 T = TypeVar("T")
+_Format = Annotated[int, Meta(ge=1)]
 
 
 def note(kind: str, name: str, value: Any) -> Message:
@@ -42,4 +43,4 @@ class KeyedNotes:
 def _stored(plain: Any, kind: str) -> Any:
     """Notes have named their format since format 3."""
     format = plain.get("format", 2) if isinstance(plain, dict) else stored.FORMAT
-    return stored.migrated(plain, stored.log.NOTES[kind], format)
+    return stored.migrated(plain, stored.log.NOTES[kind], convert(format, _Format))
