@@ -92,6 +92,17 @@ def test_a_users_records_where_we_keep_state_stop_the_start_and_stay(cluster, us
     assert len(raw(cluster, f"{name}.{topic}")) == 100
 
 
+@pytest.mark.parametrize("topic", ["predictions", "metrics"])
+def test_a_new_stream_writes_nothing_among_a_users_records(cluster, user, name, topic):
+    user.create(f"{name}.{topic}", num_partitions=2)
+    user.send(f"{name}.{topic}", EVENTS, partition=1)
+    with pytest.raises(ConfigError, match=rf"{name}\.{topic} already holds records"):
+        learn_waiting(cluster, name, SETTINGS)
+    assert not cluster.partitions(f"{name}.journal")
+    user.delete(f"{name}.{topic}")
+    learn_waiting(cluster, name, SETTINGS)
+
+
 def test_an_operators_topics_work_and_our_old_snapshots_leave_them(cluster, user, name):
     user.create(f"{name}.checkpoints", LARGE | {"cleanup.policy": "compact"})
     for topic in ("events", "labels", *OUTPUTS, "journal", "snapshots"):
@@ -101,6 +112,8 @@ def test_an_operators_topics_work_and_our_old_snapshots_leave_them(cluster, user
         result = learn_waiting(cluster, name, SETTINGS)
     assert result["learned"] == len(raw(cluster, f"{name}.events")) == 300
     assert start_of(cluster, f"{name}.snapshots") > 0
+    user.delete(f"{name}.checkpoints")
+    assert learn_waiting(cluster, name, SETTINGS)["learned"] == 300
 
 
 def test_a_stream_does_not_trim_another_streams_topic(cluster, user, name):

@@ -3,15 +3,17 @@
 import re
 from dataclasses import dataclass
 
+from headrace import stored
 from headrace.errors import ConfigError
-from headrace.stream.log.protocol import Keep, Log, Place
+from headrace.stream.log.notes import KeyedNotes
+from headrace.stream.log.protocol import Keep, Log, Place, TopicInfo
 from headrace.stream.ownership import provide
 
 INPUTS = ("events", "labels")
 OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
-_STORES = ("snapshots", "journal")
+STORES = ("snapshots", "journal")
 _KEEPS = {
-    **dict.fromkeys(INPUTS + _STORES, Keep.UNTIL_TRIMMED),
+    **dict.fromkeys(INPUTS + STORES, Keep.UNTIL_TRIMMED),
     **dict.fromkeys(OUTPUTS, Keep.RECENT),
     "checkpoints": Keep.LATEST_BY_KEY,
 }
@@ -75,16 +77,39 @@ def create_inputs(log: Log, stream: str, partitions: int) -> None:
 
 def create_all(log: Log, stream: str, input_partitions: int, shards: int) -> None:
     """A topic that somebody else made is used as it is, or refused."""
+    _refuse_foreign_outputs(log, stream)
     # The journal comes last, because a shard counts as made once it has one.
-    written = dict.fromkeys(OUTPUTS + _STORES, shards)
+    written = dict.fromkeys(OUTPUTS + STORES, shards)
     _provide(log, stream, dict.fromkeys(INPUTS, input_partitions) | written)
-    log.require_lasting({f"{stream}.{topic}": _KEEPS[topic] for topic in _STORES})
+    log.require_lasting({f"{stream}.{topic}": _KEEPS[topic] for topic in STORES})
     for topic, info in log.describe([f"{stream}.{topic}" for topic in written]).items():
         if info.partitions < shards:
             raise ConfigError(
                 f"{topic} needs {shards} partitions, one for each shard, and headrace adds none "
                 "to a topic that it did not make; add them, or give the stream another name"
             )
+
+
+def _refuse_foreign_outputs(log: Log, stream: str) -> None:
+    """Our records would reach that topic's readers, and under compaction replace its own."""
+    keeps = {f"{stream}.{topic}": _KEEPS[topic] for topic in OUTPUTS}
+    found = log.describe(keeps)
+    if not found or KeyedNotes(log, checkpoints(stream)).of_kind("shard", stored.log.Handover):
+        return
+    used = _holding_records(log, found)
+    theirs = used and used - log.configured_as({topic: keeps[topic] for topic in used})
+    # The stream may have lost its notes, or another worker may have started it meanwhile.
+    if theirs and not _holding_records(log, log.describe([f"{stream}.snapshots"])):
+        raise ConfigError(
+            f"{min(theirs)} already holds records, and a new stream would write its own among "
+            "them; give the stream another name, or delete that topic"
+        )
+
+
+def _holding_records(log: Log, topics: dict[str, TopicInfo]) -> set[str]:
+    places = [Place(topic, n) for topic, info in topics.items() for n in range(info.partitions)]
+    spans = log.spans(places, settled=True)
+    return {place.topic for place, span in spans.items() if span.start < span.end}
 
 
 def _provide(log: Log, stream: str, partitions: dict[str, int]) -> None:
