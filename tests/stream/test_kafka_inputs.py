@@ -89,6 +89,33 @@ def test_a_handover_does_not_carry_positions_into_a_topic_made_anew(
     assert sorted(ids(cluster, name, 2)) == sorted(event["id"] for event in EVENTS)
 
 
+@pytest.mark.parametrize(
+    ("topic", "running"), [("journal", False), ("journal", True), ("snapshots", True)]
+)
+def test_writes_after_a_store_is_made_anew_survive_a_crash(cluster, user, name, topic, running):
+    settings = Settings(target="y", models=("gaussian-nb",))
+    [shard] = prepare(cluster, name, settings)
+
+    def learn(runner, events):
+        runner.look_ahead()
+        for event in events:
+            runner.submit([Input("event", encoded(event))])
+
+    with closing(Runner(cluster, shard, settings)) as runner:
+        learn(runner, EVENTS[:8])
+        runner.tidy()
+        user.delete(f"{name}.{topic}")
+        prepare(cluster, name, settings)
+        if running:
+            learn(runner, EVENTS[8:10])
+    if not running:
+        with closing(Runner(cluster, shard, settings)) as runner:
+            learn(runner, EVENTS[8:10])
+    assert learn_waiting(cluster, name, settings)["learned"] == 10
+    [alert] = published(cluster, f"{name}.alerts")
+    assert alert["message"].startswith(f"{name}.{topic} was made anew")
+
+
 class RawKey(str):
     def encode(self, *_):
         return b"\xff\xfe"

@@ -23,7 +23,7 @@ from headrace.stream.log.protocol import (
 from headrace.stream.retention import Retention
 from headrace.stream.settings import Settings
 from headrace.stream.store.checkpoints import Handover, InputIds, Notes, note
-from headrace.stream.topics import Shard
+from headrace.stream.topics import STORES, Shard
 
 logger = logging.getLogger(__name__)
 _REVIEW_SECONDS = 3.0
@@ -40,7 +40,9 @@ class Intake:
         self.outage: str | None = None
         """The trouble, if it is that the log cannot serve a partition that it has."""
         self.ids: dict[str, str] = {}
-        """The id of each topic that the positions are in."""
+        """The id of each topic that the positions are in, and of the journal and snapshots."""
+        self.store_replaced = False
+        """One of those two was made anew. Whoever takes a snapshot for that clears this."""
         self.fetched: list[Fetched] = []
         """The records of the last poll."""
         self.notes: list[Message] = []
@@ -54,6 +56,7 @@ class Intake:
             **dict.fromkeys([shard.place("events").topic, *settings.topics], "event"),
             **dict.fromkeys([shard.place("labels").topic, *settings.label_topics], "label"),
         }
+        self._stores = [shard.place(topic).topic for topic in STORES]
         self._reader: Reader | None = None
         self._spans: dict[Place, Span] = {}
         self._review_at = 0.0
@@ -101,7 +104,7 @@ class Intake:
         if self._handed_over is None and not self._read_notes():
             self._set_trouble(f"waiting until every worker runs with shards = {self._shards}")
             return []
-        found = self._describe(self._ops)
+        found = self._describe([*self._ops, *self._stores])
         known = dict(self.ids)
         alerts = [alert for topic in found if (alert := self._follow(topic, found[topic].id))]
         self._take_handovers(found)
@@ -160,6 +163,9 @@ class Intake:
         if former == id:
             return None
         self._former_ids.add(former)
+        if topic in self._stores:
+            self.store_replaced = True
+            return Alert("reset", f"{topic} was made anew; events that only it held are lost")
         self.positions |= {place: 0 for place in self.positions if place.topic == topic}
         return Alert("reset", f"{topic} was made anew; reading it from its start")
 
@@ -234,8 +240,6 @@ def _split(fetched: list[Fetched], room: int) -> tuple[list[Fetched], list[Fetch
         for count, message in enumerate(messages, 1):
             if (room := room - message.size()) <= 0:
                 head = Fetched(place, offsets[:count], messages[:count])
-                tail = [Fetched(place, offsets[count:], messages[count:])]
-                return [*fetched[:index], head], tail * (count < len(messages)) + fetched[
-                    index + 1 :
-                ]
+                rest = [Fetched(place, offsets[count:], messages[count:]), *fetched[index + 1 :]]
+                return [*fetched[:index], head], [each for each in rest if each.messages]
     return fetched, []

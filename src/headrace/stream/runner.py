@@ -104,6 +104,11 @@ class Runner:
     def _take_polled(self, inputs: list[Input]) -> list[Outcome]:
         intake = self.intake
         with self._writing():
+            if intake.store_replaced:
+                # Recovery would look for the entries to come at an offset of the old journal.
+                intake.store_replaced = False
+                self.owner.take([])
+                self.owner.snapshot()
             if not (inputs or intake.notes) and intake.positions == self.owner.mark.positions:
                 return []
             intake.retention.count(intake.fetched, intake.ids)

@@ -23,7 +23,7 @@ class Handover(Struct, frozen=True):
 
 
 class InputIds(Struct, frozen=True):
-    """The ids of the topics that a shard's positions are in, those of its handover included."""
+    """The ids of the topics that a shard's positions, handover and snapshots have offsets in."""
 
     shard: int
     ids: dict[str, str]
