@@ -16,13 +16,13 @@ PATHS = {"reports": "/streams/{}", "/metrics": "/metrics", "/inspect": "/streams
 
 
 @contextmanager
-def polling(get, streams):
+def polling(get, streams, pause=0.002):
     """Call `get` with each path that reads, over and over. Count the answers by kind."""
     answered, done = Counter(), threading.Event()
 
     def poll(kind, path):
         for stream in cycle(streams):
-            if done.wait(0.002):
+            if done.wait(pause):
                 return
             with suppress(httpx.TransportError):
                 answered[kind] += bool((got := get(path.format(stream))) and got.is_success)
@@ -38,19 +38,21 @@ def polling(get, streams):
             thread.join()
 
 
-def stall_readers(patch, seconds):
+def stall_readers(patch, seconds, when=lambda owner: True):
     """Pause while grading answers, on any thread but one that is learning or taking a snapshot."""
-    add, owning = Grades.add, threading.local()
+    add, owning, owners = Grades.add, threading.local(), {}
 
     def marked(method):
-        def call(*arguments, **options):
+        def call(owner, *arguments, **options):
             owning.now = True
-            return method(*arguments, **options)
+            result = method(owner, *arguments, **options)
+            owners[owner._shard] = owner
+            return result
 
         return call
 
     def stalled(*arguments):
-        if not getattr(owning, "now", False):
+        if not getattr(owning, "now", False) and any(map(when, list(owners.values()))):
             time.sleep(seconds)
         return add(*arguments)
 

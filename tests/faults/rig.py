@@ -52,7 +52,8 @@ class Rig:
         self.keep_producing()
         self.add_worker()
         http = self._reading.enter_context(httpx.Client(timeout=2, trust_env=False))
-        self.reads = self._reading.enter_context(polling(partial(self._get, http), self.streams))
+        readers = polling(partial(self._get, http), self.streams, pause=0.025)
+        self.reads = self._reading.enter_context(readers)
         self.await_progress()
 
     def file(self, stream):

@@ -4,6 +4,7 @@ import sys
 from uuid import uuid4
 
 from headrace.cli.main import main
+from headrace.stream.owner import Owner
 from tests.faults import readers
 
 
@@ -35,7 +36,7 @@ GUARDS = {
 }
 
 if __name__ == "__main__":
-    readers.stall_readers(setattr, seconds=0.02)
+    readers.stall_readers(setattr, seconds=0.1, when=Owner.snapshot_is_due)
     if sys.argv[1]:
         GUARDS[sys.argv[1]]()
     sys.exit(main(sys.argv[2:]))

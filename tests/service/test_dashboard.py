@@ -198,7 +198,7 @@ def test_a_stopped_stream_says_why_and_the_others_are_live(page, tmp_path):
         expect(page.locator("#status")).to_have_text("Live")
         expect(page.get_by_text("did you mean")).to_have_count(0)
         page.get_by_role("link", name="broken stopped").click()
-        expect(page.get_by_role("heading")).to_have_text("broken")
+        expect(page.get_by_role("heading")).to_have_text(["broken"])
 
 
 def test_a_forgotten_messages_words_leave_the_page(page, tmp_path):
