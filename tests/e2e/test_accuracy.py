@@ -33,11 +33,11 @@ def test_classification(file, target, events, floors):
 @pytest.mark.parametrize(
     ("file", "options", "events", "ceiling"),
     [
-        ("streams/bike_hour.csv", ["--target", "cnt", *LEAKS], 17_379, 73),
-        ("streams/california_housing.csv", ["--target", "median_house_value"], 20_640, 46_000),
+        ("streams/bike_hour.csv", ["--target", "cnt", *LEAKS], 17_379, 48),
+        ("streams/california_housing.csv", ["--target", "median_house_value"], 20_640, 38_000),
     ],
 )
 def test_regression(file, options, events, ceiling):
     report = headrace_json("run", needs.data(file), *options, "--model", "arf")
     assert (report["task"], report["learned"]) == ("regression", events)
-    assert total(report, "arf")["mae"] <= ceiling
+    assert total(report, "arf")["mae"] <= ceiling < total(report, "last-label")["mae"]
