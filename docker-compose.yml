@@ -43,12 +43,20 @@ services:
       timeout: 5s
       retries: 24
 
-  replay:
+  replay: &replay
     build: .
     command: ["replay", "shuttle.csv", "--kafka", "kafka:19092", "--rate", "500"]
     restart: "on-failure:5"
     depends_on:
       headrace: { condition: service_healthy }
+
+  replay-sms:
+    <<: *replay
+    command: ["replay", "sms.csv", "--kafka", "kafka:19092", "--rate", "50"]
+
+  replay-chicks:
+    <<: *replay
+    command: ["replay", "chicks.csv", "--kafka", "kafka:19092", "--rate", "10"]
 
 volumes:
   kafka-data: {}

@@ -1,6 +1,11 @@
-"""Save the Statlog shuttle readings that ship inside River, for the replay to send."""
+"""Save three data sets that ship inside River, for the replays to send."""
 
 import pandas as pd
-from river.datasets import Shuttle
+from river.datasets import ChickWeights, Shuttle, SMSSpam
 
-pd.DataFrame(x | {"anomaly": y} for x, y in Shuttle()).to_csv("shuttle.csv", index=False)
+for name, dataset, target in [
+    ("shuttle", Shuttle(), "anomaly"),
+    ("sms", SMSSpam(), "is_spam"),
+    ("chicks", ChickWeights(), "weight"),
+]:
+    pd.DataFrame(x | {target: y} for x, y in dataset).to_csv(f"{name}.csv", index=False)

@@ -112,6 +112,11 @@ def test_cirrhosis_models(run, folder):
         assert row(model, text)[0] > row("majority", text)[0] + 0.1
 
 
+def test_digits_network(run):
+    text = run("digits_network")
+    assert row("object:SKL2RiverClassifier", text)[0] > 0.85 > 0.2 > row("majority", text)[0]
+
+
 def test_digits_forest(run):
     text = run("digits_forest")
     assert row("Accuracy on", text)[1] > 0.85

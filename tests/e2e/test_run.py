@@ -67,6 +67,10 @@ def test_demo_shows_the_three_named_models_on_both_tasks():
     for model in ("gaussian-nb", "multinomial-nb", "arf"):
         assert ("classification", model) in shown
     assert ("regression", "arf") in shown
+    for model in ("naive_bayes:GaussianNB", "naive_bayes:MultinomialNB", "forest:ARFClassifier"):
+        assert ("classification", f"river.{model}") in shown
+    assert ("regression", "river.forest:ARFRegressor") in shown
+    assert not any("set_aside" in report for report in reports)
 
 
 def test_a_kept_stream_can_be_inspected_verified_and_used(data, tmp_path):

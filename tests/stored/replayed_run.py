@@ -31,6 +31,13 @@ STREAMS = {
         **SHARED,
     ),
     "regression-trees": Settings(target="y", models=TREES, parameters=SMALL, **SHARED),
+    "classification-river": Settings(
+        target="y",
+        ignore=("colour", "note"),
+        models=("river.naive_bayes:GaussianNB", "river.forest:ARFClassifier"),
+        parameters={"river.forest:ARFClassifier": {"n_models": 2}},
+        **SHARED,
+    ),
     "unsupervised": Settings(task="unsupervised", ignore=("y",), **SHARED),
 }
 

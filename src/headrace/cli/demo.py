@@ -14,6 +14,7 @@ from headrace.producers.sending import SendOptions
 
 _SECONDS_TO_WATCH = 7
 _WINDOW = 200
+_RIVER_FOREST = "river.forest:ARFClassifier"
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,22 @@ _PROGRAMME = (
         "Which of seven surfaces is in this patch of a photograph?",
         "ImageSegments",
         "surface",
-        ("gaussian-nb", "arf", "linear"),
+        ("gaussian-nb", "arf", "linear", "river.naive_bayes:GaussianNB", _RIVER_FOREST),
     ),
     _Showing(
         "phishing",
         "Is this web page phishing? Its column=value pairs stand in for words.",
         "Phishing",
         "is_phishing",
-        ("multinomial-nb", "arf", "linear"),
+        ("multinomial-nb", "arf", "linear", "river.naive_bayes:MultinomialNB"),
         as_categories=True,
     ),
     _Showing(
-        "chicks", "How much does this chick weigh?", "ChickWeights", "weight", ("arf", "linear")
+        "chicks",
+        "How much does this chick weigh?",
+        "ChickWeights",
+        "weight",
+        ("arf", "linear", "river.forest:ARFRegressor"),
     ),
 )
 

@@ -56,7 +56,7 @@ def log_for_job(where: LogOptions) -> Iterator[Log]:
         return
     with (
         TemporaryDirectory(prefix="headrace-") as folder,
-        LogOptions(state=Path(folder)).open() as log,
+        replace(where, state=Path(folder)).open() as log,
     ):
         yield log
     say("Nothing was kept. To keep the models, add --state DIR or --kafka HOST:PORT.")

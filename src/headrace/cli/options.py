@@ -10,11 +10,14 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from headrace.errors import ConfigError
+from headrace.learners.river_adapter import trust
 from headrace.producers.options import ReadOptions
 from headrace.producers.sending import SendOptions
 from headrace.stream.log.opening import open_log
 from headrace.stream.log.protocol import Log
 from headrace.stream.topics import check_name, name_from
+
+_PARAMETER = r"([\w-]+|[\w.]+:\w+)\.(\w+) *= *\[?(.+?)\]?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,15 +27,19 @@ class LogOptions:
     state: Annotated[Path | None, Parameter(metavar="DIR")] = None
     """Use the embedded log in this folder. With neither, run and demo keep nothing, and the
     other commands use .headrace."""
+    module: tuple[str, ...] = ()
+    """A module of yours that the stream's models may import; repeat it for several."""
 
     def open(self, create: bool = True) -> closing[Log]:
+        trust.allow_modules(self.module)
         return closing(open_log(self.kafka, self.state, create))
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnOptions:
     model: tuple[str, ...] = ()
-    """A model to run; repeat it for several. Default: those that suit the columns."""
+    """A model to run, or a River estimator as MODULE:NAME; repeat it for several. Default: those
+    that suit the columns."""
     param: tuple[str, ...] = ()
     """MODEL.NAME=VALUE sets a parameter. Several values, as in arf.n_models=5,10,20, race."""
     clip: float | None = None
@@ -55,6 +62,7 @@ class LearnOptions:
     def as_settings(self) -> dict[str, object]:
         """The settings that were given, by their names in headrace.toml."""
         models = [name.strip() for listed in self.model for name in listed.split(",")]
+        trust.allow_models(models)
         renamed = {"models": models or None, "parameters": _parameters(self.param) or None}
         given = asdict(self) | {"model": None, "param": None} | renamed
         return {key: value for key, value in given.items() if value is not None}
@@ -68,7 +76,7 @@ def _parameters(settings: Sequence[str]) -> dict[str, dict[str, object]]:
     """
     listed: dict[str, dict[str, list[object]]] = {}
     for setting in settings:
-        if not (match := re.fullmatch(r"([\w-]+)\.(\w+) *= *\[?(.+?)\]?", setting.strip())):
+        if not (match := re.fullmatch(_PARAMETER, setting.strip())):
             raise ConfigError(
                 f"--param takes MODEL.NAME=VALUE, as in arf.n_models=20, not {setting!r}"
             )

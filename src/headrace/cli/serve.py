@@ -8,6 +8,7 @@ from typing import Literal
 from headrace.cli.logs import start_service_log
 from headrace.cli.options import LogOptions, Where
 from headrace.cli.signals import stop_on_signal
+from headrace.learners.river_adapter import trust
 from headrace.stream.config import DEFAULT_PATH, load_streams
 from headrace.stream.log.opening import open_log
 
@@ -41,6 +42,7 @@ def serve(
     """
     with stop_on_signal() as stop:
         loaded, refused = load_streams(config)
+        trust.allow_modules(where.module)
         start_service_log(log_format)
         from headrace.service.server import Listener
         from headrace.stream.worker import Worker

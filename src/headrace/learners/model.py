@@ -74,6 +74,23 @@ class HoldsText(Protocol):
         """Stop showing an example's words and values. Those that others share may stay."""
 
 
+class Adapted(Protocol):
+    """An estimator that is not headrace's, so it may fail, or change as it predicts."""
+
+    fault: str | None
+    alerted: bool
+    scores_anomalies: bool
+
+    def answer(self, x: Features) -> Guess:
+        """Predict for a journalled event. Unlike `predict`, this may change later results."""
+
+    def order_columns(self, names: Sequence[str]) -> None:
+        """Pass these columns first, in this order."""
+
+    def set_aside(self, reason: str) -> None:
+        """Abstain from now on."""
+
+
 def predict_then_learn(model: Model, xs: Sequence[Features], ys: Sequence[Any]) -> list[Guess]:
     """Answer each example and then learn it, in order.
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from headrace.errors import ConfigError, suggest
 from headrace.learners.model import Features, Model, Task
+from headrace.learners.river_adapter.trust import is_estimator
 from headrace.strict import convert
 
 # Each class has a `Parameters` struct, and is built as `Class(parameters, seed)`.
@@ -53,6 +54,10 @@ BASELINES: dict[str, dict[Task, str]] = {
 
 def create(name: str, task: Task, parameters: Mapping[str, Any] = {}, seed: int = 0) -> Model:
     """Build a model that has learned nothing."""
+    if is_estimator(name):
+        from headrace.learners.river_adapter.model import RiverModel
+
+        return RiverModel(name, task, parameters, seed)
     model_class = _find(name, task)
     model: Model = model_class(convert(parameters, model_class.Parameters, where=name), seed)
     return model
@@ -60,12 +65,19 @@ def create(name: str, task: Task, parameters: Mapping[str, Any] = {}, seed: int 
 
 def rehearse(name: str) -> None:
     """Do the importing and compiling that a model's first example would otherwise wait for."""
+    if is_estimator(name):
+        return  # Checking the settings has imported it.
     task = next(iter(MODELS[name]))
     create(name, task).learn(Features({"x": 1.0}), "y" if task == "classification" else None)
 
 
 def with_defaults(name: str, task: Task, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Check a model's parameters, and fill in those left out."""
+    """Check a model's parameters, and fill in those left out. An estimator keeps its own."""
+    if is_estimator(name):
+        from headrace.learners.river_adapter.building import build
+
+        build(name, task, parameters)
+        return dict(parameters)
     return asdict(convert(parameters, _find(name, task).Parameters, where=name))
 
 

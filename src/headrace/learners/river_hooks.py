@@ -52,13 +52,21 @@ def dump_native(native: Any) -> stored.statistics.Native:
     return stored.statistics.Native(RIVER, native.__getstate__())
 
 
-def load_native(blank: N, state: stored.statistics.Native) -> N:
-    """Fill a new tree, detector or Gaussian. River does not check whose bytes it is given."""
-    if not state.river.startswith(_READABLE):
+def is_multiclass(classifier: Any) -> bool:
+    return bool(classifier._multiclass)
+
+
+def require_readable(river: str) -> None:
+    if not river.startswith(_READABLE):
         raise FormatError(
-            f"a model was stored with River {state.river}, and cannot be read with River {RIVER}; "
+            f"a model was stored with River {river}, and cannot be read with River {RIVER}; "
             "install a version of headrace that can"
         )
+
+
+def load_native(blank: N, state: stored.statistics.Native) -> N:
+    """Fill a new tree, detector or Gaussian. River does not check whose bytes it is given."""
+    require_readable(state.river)
     cast(Any, blank).__setstate__(state.data)
     return blank
 

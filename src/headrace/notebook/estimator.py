@@ -2,20 +2,23 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import pandas as pd
 from msgspec import DecodeError, json
 from river import base
 
+from headrace import stored
 from headrace.client import to_plain
 from headrace.errors import EventError
-from headrace.learners.model import Features, Guess, likeliest
+from headrace.learners.model import Counting, Features, Guess, Model, likeliest
+from headrace.learners.river_adapter.trust import TRUSTED, Trusted
 from headrace.learners.variants import model_of
 from headrace.stream.core import labels
 from headrace.stream.core.decoding import decode_fields
 from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import report
+from headrace.stream.core.report import panels_of, report
 from headrace.stream.core.state import State
 from headrace.stream.insight.inspection import chosen
 
@@ -35,6 +38,18 @@ class _Kept:
 
     def __repr__(self) -> str:
         return f"<{self.model} of stream {self.kept.state.stream!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the stored form. Whoever loads a pickle trusts its code, so that goes along."""
+        states, [model, *_] = self.kept.states, self.kept.models[self.model]
+        # Merged counts learn apart from the shards that they came from.
+        merged = cast(Model, model).dump() if states[1:] and isinstance(model, Counting) else None
+        names = {model_of(name) for panel in panels_of(states) for name in panel.adapted}
+        objects = {name: each for name, each in TRUSTED.objects.items() if name in names}
+        trusted = replace(TRUSTED, objects=objects) if names else Trusted()
+        dumped = [state.dump() for state in states]
+        own = {key: value for key, value in vars(self).items() if key != "kept"}
+        return _unpickled, (dumped, stored.FORMAT, self.model, merged, trusted), own
 
     def _guess(self, x: Row) -> Any:
         guess: Guess = self.kept.guess(self.model, self._features(x))
@@ -109,6 +124,14 @@ class AnomalyDetector(_Kept, base.AnomalyDetector):
         return self._guess(x)
 
 
+def _unpickled(dumped: list[bytes], format: int, name: str, merged: Any, trusted: Trusted) -> Any:
+    TRUSTED.add(trusted)
+    restored = estimator([State.load(each, format) for each in dumped], name)
+    if merged is not None:
+        restored.kept.models[name][0].load(merged)
+    return restored
+
+
 def estimator(states: Sequence[State], model: str | None) -> Any:
     """Wrap a model of these states, by default the one that leads. It takes them over."""
     kept = KeptModels(states)
@@ -116,5 +139,9 @@ def estimator(states: Sequence[State], model: str | None) -> Any:
     # Whatever the labels look like from here on, this model has only one task.
     kept.state.target.settle(kept.task)
     if kept.task == "unsupervised":
-        return (AnomalyDetector if model_of(name) == "anomaly" else Clusterer)(kept, name)
+        scores = model_of(name) == "anomaly" or any(
+            name in panel.adapted and panel.adapted[name].scores_anomalies
+            for panel in panels_of(states)
+        )
+        return (AnomalyDetector if scores else Clusterer)(kept, name)
     return (Classifier if kept.task == "classification" else Regressor)(kept, name)

@@ -14,6 +14,8 @@ from msgspec import json
 
 from headrace.errors import ConfigError
 from headrace.learners.model import TargetTask
+from headrace.learners.river_adapter import trust
+from headrace.learners.river_adapter.building import name_objects
 from headrace.notebook.frames import column_name, saved
 from headrace.notebook.result import Result
 from headrace.producers.dataset import open_dataset
@@ -38,7 +40,8 @@ def learn(
     frame: pd.DataFrame,
     target: Hashable | None = None,
     *,
-    models: Iterable[str] = (),
+    models: Iterable[Any] = (),
+    modules: Iterable[str] = (),
     task: TargetTask | None = None,
     features: Iterable[Hashable] = (),
     ignore: Iterable[Hashable] = (),
@@ -72,9 +75,11 @@ def learn(
         task=task,
         kind=tuple(f"{column_name(label)}={kind}" for label, kind in (kinds or {}).items()),
     )
+    trust.allow_modules(modules)
+    trust.allow_models(names := name_objects(models))
     sending = SendOptions(label_delay=label_delay)
     chosen = {
-        "models": _names(models),
+        "models": names,
         "parameters": dict(parameters or {}),
         "window": window,
         "seed": seed,

@@ -7,6 +7,7 @@ from msgspec import to_builtins
 
 from headrace.errors import ConfigError
 from headrace.learners import registry
+from headrace.learners.river_adapter import trust
 from headrace.producers.source import Dataset
 from headrace.stream.schema import FEATURE_KINDS
 from headrace.stream.settings import Settings
@@ -23,7 +24,8 @@ def settings_for(
     schema, base = dataset.schema, stored or Settings()
     table = to_builtins(base) | to_builtins(schema) | dict(chosen)
     models, targetless = table["models"], registry.models_for("unsupervised")
-    if not (schema.target or table["task"] == "unsupervised" or set(models) & set(targetless)):
+    may_need_none = any(name in targetless or trust.is_estimator(name) for name in models)
+    if not (schema.target or table["task"] == "unsupervised" or may_need_none):
         raise ConfigError(
             f"say what to predict with --target, one of: {', '.join(schema.columns)}; "
             f"or, with no target, choose a --model from {', '.join(targetless)}"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from headrace.errors import ConfigError, suggest
 from headrace.learners.model import Task
+from headrace.learners.river_adapter import trust
 from headrace.stream.log.opening import DEFAULT_STATE
 from headrace.stream.schema import Kind
 from headrace.stream.settings import Settings
@@ -24,6 +25,7 @@ class Config(Struct, frozen=True, kw_only=True):
     state: str | None = None
     group: str = DEFAULT_GROUP
     session_seconds: Annotated[float, Meta(ge=1, le=1_800)] = 10.0
+    modules: tuple[str, ...] = ()
     streams: dict[str, Settings] = {}
 
 
@@ -39,6 +41,9 @@ def load_streams(path: Path) -> tuple[Config, dict[str, ConfigError]]:
     """Set aside the streams whose own settings are wrong, as long as another is left."""
     try:
         config, faults = _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        trust.allow_modules(config.modules, path.parent)
+        for settings in config.streams.values():
+            trust.allow_models(settings.models, path.parent)
     except FileNotFoundError:
         raise ConfigError(f"there is no {path}; `headrace init` writes one") from None
     except UnicodeDecodeError:

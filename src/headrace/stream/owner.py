@@ -65,7 +65,14 @@ class Owner:
         changes.check_change(self.state, settings)
         if replay.upgraded or shelf.newest_is_damaged:
             self._snapshot()
-        if not exact:
+        if replay.unrepeatable:
+            reason = "is not repeatable: after a restart it gave other answers to the same events"
+            alerts = [
+                Alert("model", reason, {"model": name}) for name in sorted(replay.unrepeatable)
+            ]
+            self.take([Input("alert", json.encode(alert)) for alert in alerts])
+            self._snapshot()
+        elif not exact:
             message = "after an upgrade, the last events were learned again with other results"
             self.take([Input("alert", json.encode(Alert("upgrade", message)))])
         if settings != self.state.settings:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from headrace.errors import ConfigError, suggest
 from headrace.learners import registry, variants
 from headrace.learners.model import TargetTask, Task
+from headrace.learners.river_adapter import trust
 from headrace.learners.steps import MAX_COMPONENTS
 from headrace.stream.schema import MAX_COLUMNS, Kind
 
@@ -52,7 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         for name in (*self.models, *self.parameters):
             if name in registry.BASELINES:
                 raise ConfigError(f"{name} is a baseline, which always runs; leave it out")
-            if name not in registry.MODELS:
+            if name not in registry.MODELS and not trust.is_estimator(name):
                 raise ConfigError(f"there is no model {name!r}; {suggest(name, registry.MODELS)}")
             if self.models and name not in self.models:
                 raise ConfigError(f"there are parameters for {name}, which is not in `models`")

@@ -21,6 +21,7 @@ class Options(Namespace):
     url: str | None
     state: str | None
     kafka: str | None
+    module: list[str]
     wait: float
 
 
@@ -49,6 +50,8 @@ def parse_options(arguments: list[str]) -> Options:
     where("--url", help="Ask this service. Default: HEADRACE_URL.")
     where("--state", metavar="DIR", help="Use this folder, or its service. Default: .headrace.")
     where("--kafka", metavar="HOST:PORT", help="Use this cluster, or the stream's service there.")
+    own = "A module of yours that the stream's models may import."
+    parser.add_argument("--module", action="append", default=[], help=own)
     patience = "How long to wait for a busy stream. Default: 120."
     parser.add_argument("--wait", type=_seconds, default=120, metavar="SECONDS", help=patience)
 

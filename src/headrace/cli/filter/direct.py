@@ -7,6 +7,7 @@ from msgspec import json, to_builtins
 from headrace.cli.filter.answer import WORDS_SHOWN, Reply
 from headrace.cli.filter.arguments import Options
 from headrace.errors import ConfigError, EventError, LogError
+from headrace.learners.river_adapter import trust
 from headrace.producers.mail.assemble import mail_schema
 from headrace.producers.mail.identity import SPAM, TARGET
 from headrace.stream.core.answering import predict
@@ -25,6 +26,7 @@ _MAILS_PER_SNAPSHOT = 50
 
 def ask_state(options: Options, id: str, fields: dict[str, str]) -> Reply:
     """Raise `LogError` if trying again may work."""
+    trust.allow_modules(options.module)
     with closing(open_log(options.kafka, options.state, create=bool(options.learn))) as log:
         if options.learn or options.forget or options.keep:
             return _change(log, options, id, fields)

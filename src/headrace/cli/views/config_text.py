@@ -5,6 +5,8 @@ from pathlib import Path
 import tomli_w
 
 from headrace.learners import registry
+from headrace.learners.model import Task
+from headrace.learners.river_adapter import trust
 from headrace.stream.log.opening import DEFAULT_STATE
 from headrace.stream.settings import Settings
 
@@ -44,14 +46,19 @@ def stream_table(stream: str, settings: Settings) -> str:
         "# Parameters cannot change once a model has learned. A list of values races them.",
     ]
     for model, parameters in (tuned or {models[0]: {}}).items():
-        lines.append(f"{'' if tuned else '# '}[streams.{stream}.parameters.{model}]")
+        table = f'"{model}"' if trust.is_estimator(model) else model
+        lines.append(f"{'' if tuned else '# '}[streams.{stream}.parameters.{table}]")
         lines += [_line(key, value) for key, value in parameters.items()]
         lines += [
             f"# {_line(key, value)}"
-            for key, value in registry.with_defaults(model, task, {}).items()
+            for key, value in _defaults(model, task).items()
             if value is not None and key not in parameters
         ]
     return "\n".join(lines) + "\n"
+
+
+def _defaults(model: str, task: Task) -> dict[str, object]:
+    return {} if trust.is_estimator(model) else registry.with_defaults(model, task, {})
 
 
 def _line(key: str, value: object) -> str:

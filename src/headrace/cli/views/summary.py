@@ -31,6 +31,8 @@ def print_summary(report: dict[str, Any]) -> None:
             out.print(comparison(report, "holdout"), soft_wrap=True)
     if verdicts := report.get("verdicts"):
         out.print(printable(_verdicts_line(verdicts)), soft_wrap=True)
+    for name, reason in report.get("set_aside", {}).items():
+        out.print(printable(f"{name} is set aside, as it {reason}"), soft_wrap=True)
     for shard in report.get("shards", ()):
         out.print(f"  shard {shard['shard']} of {counts_line(shard)}", soft_wrap=True)
     for rejected in report["last_rejected"][-3:]:

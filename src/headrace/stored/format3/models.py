@@ -186,6 +186,24 @@ class Anomaly(Sampled, tag="anomaly"):
     arrivals: list[float]
 
 
+class RiverCall(Stored):
+    features: Features
+    learns: bool
+    label: str | float | None
+
+
+class River(Tagged, tag="river"):
+    checkpoint: Native
+    """The estimator's pickle, which only `river_adapter.pickling` may load."""
+    calls: list[RiverCall]
+    """Those made since."""
+    columns: list[str]
+    labels: dict[str, bool | int | str]
+    learned: int
+    fault: str | None
+    alerted: bool
+
+
 class LastClass(Tagged, tag="last-class"):
     last: str | None
 
@@ -206,6 +224,6 @@ class Mean(Tagged, tag="mean"):
 Model = (
     (GaussianNB | MultinomialNB | CountedNB | LinearClassifier | LinearRegressor)
     | (ForestClassifier | ForestRegressor | TreeModel | FastForest)
-    | (KMeans | Density | Anomaly)
+    | (KMeans | Density | Anomaly | River)
     | (LastClass | LastNumber | Majority | Mean)
 )

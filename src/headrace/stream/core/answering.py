@@ -1,4 +1,4 @@
-"""The stream's answer to an event, with its verdict and its reasons. Nothing changes."""
+"""The stream's answer to an event, with its verdict and its reasons."""
 
 from typing import Any
 
@@ -19,9 +19,11 @@ def explain(state: State, id: str, limit: int) -> Prediction | None:
     return answer(state, entry.features, id, limit) if entry and entry.features else None
 
 
-def answer(state: State, x: Features, id: str | None, explain: int = 0) -> Prediction:
+def answer(
+    state: State, x: Features, id: str | None, explain: int = 0, journalled: bool = False
+) -> Prediction:
     panel = state.panel
-    prediction = panel.predict(x, id) if panel else Prediction(id, None, None, {})
+    prediction = panel.predict(x, id, journalled) if panel else Prediction(id, None, None, {})
     if state.judge:
         prediction.verdict = state.judge.verdict(prediction)
     if explain > 0:

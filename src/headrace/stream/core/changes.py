@@ -87,7 +87,7 @@ def set_task(state: State, task: Task) -> Panel:
     state.watches.scores = ScoreWatch()
     for x, number in state.target.sample:
         y = state.target.read(number)
-        panel.score(panel.predict(x), y)
+        panel.score(panel.predict(x, journalled=True), y)
         panel.learn(x, y)
     return panel
 
@@ -95,7 +95,8 @@ def set_task(state: State, task: Task) -> Panel:
 def seat_models(state: State) -> None:
     """Run the models that were asked for, or else those that suit the columns."""
     if panel := state.panel:
-        panel.seat(lineup(state, panel, state.settings), state.settings.seed)
+        settings = state.settings
+        panel.seat(lineup(state, panel, settings), settings.seed, list(settings.columns))
 
 
 def _drop_from_pending(state: State, columns: set[str]) -> None:
@@ -136,9 +137,9 @@ def _parameter_conflicts(state: State, panel: Panel, new: Settings) -> list[str]
         if member := panel.members.get(name):
             model, had = variants.model_of(name), member.parameters
             conflicts += [
-                f"{name}'s {key} from {had[key]!r} to {wanted[key]!r}"
+                f"{name}'s {key} from {had.get(key)!r} to {wanted.get(key)!r}"
                 for key in state.settings.parameters.get(model, {}) | new.parameters.get(model, {})
-                if wanted[key] != had[key]
+                if wanted.get(key) != had.get(key)
             ]
     return conflicts
 

@@ -60,7 +60,7 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
             outputs.append(publishing.alert(state, Alert("column", full)))
     if label is not None:
         labels.panel_for(state, label, outputs)
-    prediction = answer(state, x, id)
+    prediction = answer(state, x, id, journalled=True)
     outputs += publishing.predictions(state, [prediction])
 
     _review_columns(state, x)

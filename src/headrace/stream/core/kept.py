@@ -14,7 +14,7 @@ from headrace.stream.core.panel import ABSTENTION, SCORES, Panel, to_vote
 from headrace.stream.core.pieces import pieces
 from headrace.stream.core.reasons import average, why
 from headrace.stream.core.records import Prediction
-from headrace.stream.core.report import leader, panels_of, pooled_scores
+from headrace.stream.core.report import leader, panels_of, pooled_scores, set_aside
 from headrace.stream.core.state import State
 from headrace.stream.core.verdicts import Judge
 from headrace.stream.schema import Kind, Schema
@@ -31,10 +31,10 @@ class KeptModels:
         if not any(state.counts.learned for state in states):
             raise ConfigError(f"stream {states[0].stream!r} has learned nothing yet")
         self.state = max(states, key=lambda state: state.counts.learned)
-        self._states = states
+        self.states = states
         self.task = panels[0].task
         scores = pooled_scores(panels)
-        self.leader = leader(scores) or ""
+        self.leader = leader(scores, set_aside(panels)) or ""
         self.models = {
             name: _joined(name, [each for each in panels if name in each.members])
             for name in scores
@@ -59,7 +59,7 @@ class KeptModels:
     def fill_rates(self) -> dict[str, float]:
         """Give each feature the share of the sampled examples in which it had a value."""
         kinds = self.state.columns.in_use()
-        sample = [x for state in self._states for x, _ in state.examples.decoded()]
+        sample = [x for state in self.states for x, _ in state.examples.decoded()]
         filled = Counter(name for x in sample for name in pieces(x, kinds))
         return {name: filled[name] / len(sample) if sample else _UNKNOWN_RATE for name in kinds}
 

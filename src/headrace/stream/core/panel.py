@@ -9,6 +9,7 @@ from headrace import stored
 from headrace.learners import registry, variants
 from headrace.learners.admission import Admission, AdmissionState
 from headrace.learners.model import (
+    Adapted,
     Counting,
     Features,
     Guess,
@@ -20,6 +21,7 @@ from headrace.learners.model import (
     predict_then_learn,
 )
 from headrace.learners.prepared import Prepared, apply_then_learn
+from headrace.learners.river_adapter import trust
 from headrace.learners.steps import Steps
 from headrace.stream.core.class_scores import ClassScores
 from headrace.stream.core.findings import Findings
@@ -61,14 +63,26 @@ class Panel:
         self.answer: Scores = SCORES[task](settings.window)
         """The scores of whichever model led when each prediction was made."""
         self._window = settings.window
+        self._adapted: dict[str, Adapted] = {}
         self._last_prepared: tuple[Features, Features] | None = None
 
-    def seat(self, lineup: Mapping[str, Mapping[str, Any]], seed: int) -> None:
+    @property
+    def adapted(self) -> Mapping[str, Adapted]:
+        """The members that are River estimators."""
+        return self._adapted
+
+    def seat(
+        self, lineup: Mapping[str, Mapping[str, Any]], seed: int, columns: Sequence[str] = ()
+    ) -> None:
         """Run these models and the baselines. Those already here keep what they know."""
+        earlier = self._adapted
         self.members = {
             name: self.members.get(name) or self._new_member(name, lineup.get(name, {}), seed)
             for name in (*lineup, *registry.baselines(self.task))
         }
+        self._find_adapted()
+        for name in self._adapted.keys() - earlier.keys():
+            self._adapted[name].order_columns(columns)
         if self.contenders != (names := list(lineup)):
             self.contenders = names
             self._share_scores()
@@ -92,12 +106,23 @@ class Panel:
     def leader(self) -> str:
         if len(self.contenders) == 1:
             return self.contenders[0]
-        merits = [self.members[name].scores.merit() for name in self.contenders]
-        return self.contenders[merits.index(max(merits))]
+        names = self.contenders
+        if self._adapted and (aside := self.set_aside()):
+            names = [name for name in names if name not in aside] or names
+        merits = [self.members[name].scores.merit() for name in names]
+        return names[merits.index(max(merits))]
 
-    def predict(self, x: Features, id: str | None = None) -> Prediction:
-        x = self._after_steps(x)
-        votes = {name: to_vote(member.model.predict(x)) for name, member in self.members.items()}
+    def set_aside(self) -> dict[str, str]:
+        """Give the reason for each model that has been set aside."""
+        return {name: model.fault for name, model in self._adapted.items() if model.fault}
+
+    def predict(self, x: Features, id: str | None = None, journalled: bool = False) -> Prediction:
+        """Only a prediction that recovery will repeat may change a model."""
+        x, live = self._after_steps(x), self._adapted if journalled else {}
+        votes = {
+            name: to_vote(live[name].answer(x) if name in live else member.model.predict(x))
+            for name, member in self.members.items()
+        }
         leader = self.leader()
         return Prediction(id, votes[leader].value, leader, votes)
 
@@ -114,9 +139,9 @@ class Panel:
             self.answer.update(y, votes.get(prediction.model or "", ABSTENTION), last_label)
 
     def learn(self, x: Features, y: Label | None) -> None:
-        self._learn(*self.admission.learn(x), y)
+        self._learn(x, *self.admission.learn(x), y)
 
-    def _learn(self, x: Features, retired: Sequence[str], y: Label | None) -> None:
+    def _learn(self, whole: Features, x: Features, retired: Sequence[str], y: Label | None) -> None:
         if names := frozenset(retired):
             for member in self.members.values():
                 member.model.retire(names)
@@ -124,8 +149,10 @@ class Panel:
                 self.steps.retire(names)
                 self._last_prepared = None
         prepared = self._after_steps(x)
-        for member in self.members.values():
-            member.model.learn(prepared, y)
+        # As in a River loop, an estimator learns every field, unless steps stand in front.
+        unfiltered = () if self.steps else self._adapted
+        for name, member in self.members.items():
+            member.model.learn(whole if name in unfiltered else prepared, y)
             if isinstance(member.scores, Findings):
                 member.scores.clusters = getattr(member.model, "clusters", None)
         if self.steps:
@@ -143,7 +170,7 @@ class Panel:
                 self._vote_then_learn(xs[start:at], ys[start:at], votes)
                 for name, vote in self.predict(xs[at]).models.items():
                     votes[name].append(vote)
-                self._learn(admitted, retired, ys[at])
+                self._learn(xs[at], admitted, retired, ys[at])
                 start = at + 1
         self._vote_then_learn(xs[start:], ys[start:], votes)
         last_labels = [vote.value for vote in votes["last-label"]]
@@ -199,8 +226,16 @@ class Panel:
             member.model.load(kept.model)
             member.scores = panel._scores(kept.scores)
         panel.contenders = [name for name in panel.members if name not in registry.BASELINES]
+        panel._find_adapted()
         panel._share_scores()
         return panel
+
+    def _find_adapted(self) -> None:
+        self._adapted = {
+            name: cast(Adapted, member.model)
+            for name, member in self.members.items()
+            if trust.is_estimator(name)
+        }
 
     @property
     def _shares_scores(self) -> bool:

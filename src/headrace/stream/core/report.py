@@ -1,6 +1,6 @@
 """A stream as a whole: its shards' counts added up, and their scores pooled."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from msgspec.structs import asdict
@@ -17,7 +17,7 @@ def report(states: Sequence[State]) -> dict[str, Any]:
     """Build the report that docs/outputs.md describes."""
     panels = panels_of(states)
     counts = [_counts(state) for state in states]
-    scores = pooled_scores(panels)
+    scores, aside = pooled_scores(panels), set_aside(panels)
     whole: dict[str, Any] = {
         "stream": states[0].stream,
         "task": panels[0].task if panels else None,
@@ -25,14 +25,16 @@ def report(states: Sequence[State]) -> dict[str, Any]:
         **{name: sum(each[name] for each in counts) for name in counts[0]},
         "columns": {name: kind for state in states for name, kind in state.columns.kinds.items()},
         "window": states[0].settings.window,
-        "best": leader(scores),
-        "ranking": ranking(scores),
+        "best": leader(scores, aside),
+        "ranking": ranking(scores, aside),
         "answer": {"total": {}, "rolling": {}},
         "models": {name: summary(each) for name, each in scores.items()},
         "last_rejected": [record for state in states for record in state.history.rejected],
     }
     if panels:
         whole["answer"] = summary(SCORES[panels[0].task].pooled([each.answer for each in panels]))
+    if aside:
+        whole["set_aside"] = aside
     if states[0].judge:
         tallies = [state.judge.tally for state in states if state.judge]
         whole["verdicts"] = verdict_scores(tallies, states[0].settings)
@@ -63,14 +65,18 @@ def pooled_scores(panels: Sequence[Panel]) -> dict[str, Scores]:
     return {name: SCORES[panels[0].task].pooled(each) for name, each in parts.items()}
 
 
-def ranking(scores: dict[str, Scores]) -> list[str]:
+def set_aside(panels: Sequence[Panel]) -> dict[str, str]:
+    return {name: reason for panel in panels for name, reason in panel.set_aside().items()}
+
+
+def ranking(scores: dict[str, Scores], aside: Container[str] = ()) -> list[str]:
     """Order the models by their rolling score. Equals stay in the order of the configuration."""
     contenders = [name for name in scores if name not in registry.BASELINES]
-    return sorted(contenders, key=lambda name: -scores[name].merit())
+    return sorted(contenders, key=lambda name: (name in aside, -scores[name].merit()))
 
 
-def leader(scores: dict[str, Scores]) -> str | None:
-    return next(iter(ranking(scores)), None)
+def leader(scores: dict[str, Scores], aside: Container[str] = ()) -> str | None:
+    return next(iter(ranking(scores, aside)), None)
 
 
 def _counts(state: State) -> dict[str, int]:

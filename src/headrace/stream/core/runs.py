@@ -38,6 +38,8 @@ def learn_run(state: State, inputs: Iterable[Input]) -> list[Outcome]:
     panel, target, counts = state.panel, state.settings.target, state.counts
     if not (panel and target and state.target.settled) or state.judge or state.columns.guessed:
         return []
+    if panel.adapted:  # Any event may set one aside, which changes who leads.
+        return []
     room = publishing.until_milestone(counts.learned + 1, state.settings.metrics_every)
     room = min(room, -(counts.predicted + 1) % REVIEW_EVERY)
     run = _gather(state, target, islice(inputs, room))

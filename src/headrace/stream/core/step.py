@@ -29,6 +29,12 @@ def step(state: State, input: Input) -> Outcome:
     reason = outcome.reason if outcome.status == "rejected" else None
     if outcome.status != "noted" and (surge := state.watches.rejections.observe(reason)):
         outcome.outputs.append(publishing.alert(state, surge))
+    for name, model in state.panel.adapted.items() if state.panel else ():
+        if model.fault and not model.alerted:
+            model.alerted = True
+            message = f"{name} is set aside, as it {model.fault}"
+            alert = Alert("model", message, {"model": name, "reason": model.fault})
+            outcome.outputs.append(publishing.alert(state, alert))
     return outcome
 
 
@@ -51,6 +57,10 @@ def _on_configure(state: State, input: Input, value: bytes) -> Outcome:
 
 def _on_alert(state: State, input: Input, value: bytes) -> Outcome:
     alert = decode(value, Alert)
+    if alert.kind == "model" and state.panel:  # Recovery has found that it is not repeatable.
+        if model := state.panel.adapted.get(alert.details["model"]):
+            model.set_aside(alert.message)
+        return Outcome("noted", [])
     state.counts.lost += alert.details.get("lost", 0)
     return Outcome("noted", [publishing.alert(state, alert)])
 

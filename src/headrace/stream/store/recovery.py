@@ -1,8 +1,12 @@
 """Rebuilding a shard's state: the newest sound snapshot, then the journal's tail."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec import json
 
 from headrace.errors import ConfigError, OutOfRangeError, StateError
 from headrace.stream.core.records import Outcome
@@ -10,6 +14,7 @@ from headrace.stream.core.redaction import redact_rejections
 from headrace.stream.core.state import State
 from headrace.stream.core.step import step_all
 from headrace.stream.log.protocol import Log
+from headrace.stream.log.scan import scan
 from headrace.stream.store.build import this_build
 from headrace.stream.store.journal import Entry, Mark, entries_after
 from headrace.stream.store.snapshots import Shelf, Snapshot, read_shelf
@@ -28,6 +33,8 @@ class Replay:
     journal_offset: int
     builds: set[str]
     """Every build that had a hand in this state."""
+    unrepeatable: set[str] = field(default_factory=set)
+    """River estimators that no longer give what they published."""
 
     @classmethod
     def start(cls, snapshot: Snapshot) -> "Replay":
@@ -53,7 +60,8 @@ class Replay:
 def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay, bool] | None:
     """Return the latest state, and whether it agrees with all that was published.
 
-    It can disagree only after an upgrade. A shard that has never run gives None.
+    It can disagree only after an upgrade, or through a River estimator that is not repeatable.
+    A shard that has never run gives None.
     """
     if not shelf.sound:
         if shelf.newest_is_damaged or any(entries_after(log, shard, Mark(), None, settled)):
@@ -64,10 +72,20 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
         return None
     if shelf.newest_is_damaged:
         logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
-    replay, exact = Replay.start(shelf.sound[max(shelf.sound)]), True
-    for entry, _, agrees in replay.batches(log, shard, settled):
-        exact &= agrees
-        if not agrees and not replay.upgraded:
+    snapshot = shelf.sound[max(shelf.sound)]
+    replay, exact, predicted = Replay.start(snapshot), True, 0
+    for entry, outcomes, agrees in replay.batches(log, shard, settled):
+        made = [
+            out.value for each in outcomes for out in each.outputs if out.topic == "predictions"
+        ]
+        if exact and not agrees and not replay.upgraded:
+            published = scan(
+                log, shard.place("predictions"), snapshot.offsets["predictions"], settled=settled
+            )
+            values = (message.value for _, message in islice(published, predicted, None))
+            replay.unrepeatable = _to_blame(replay.state, made, values)
+        exact, predicted = exact and agrees, predicted + len(made)
+        if not agrees and not replay.upgraded and not replay.unrepeatable:
             raise StateError(
                 f"{shard} no longer gives what it published in batch {entry.mark.batch:,}; "
                 f"`headrace verify {shard.stream}` names the first difference"
@@ -75,6 +93,18 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
     if replay.upgraded:
         redact_rejections(replay.state)
     return replay, exact
+
+
+def _to_blame(state: State, made: list[bytes], published: Iterable[bytes | None]) -> set[str]:
+    """Name the estimators whose votes differ, as long as every other model's are the same."""
+    if not (state.panel and state.panel.adapted):
+        return set()
+    differing: set[str] = set()
+    with suppress(OutOfRangeError):
+        for now, then in zip(made, published, strict=False):
+            ours, theirs = (json.decode(each or b"{}").get("models", {}) for each in (now, then))
+            differing |= {name for name in ours if ours[name] != theirs.get(name)}
+    return differing if differing <= state.panel.adapted.keys() else set()
 
 
 def read_states(log: Log, stream: str) -> list[State]:

@@ -1,0 +1,1 @@
+"""Any River estimator as a model, named `MODULE:NAME`. Only `trust` works without River."""

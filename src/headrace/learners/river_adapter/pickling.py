@@ -1,0 +1,226 @@
+"""Pickle with an allow-list. docs/storage.md says what it admits.
+
+A name is judged before its module is imported, and then by where the object is defined, as
+modules re-export what they import.
+"""
+
+import io
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from inspect import isroutine
+from random import Random
+from typing import Any, ClassVar
+
+from headrace.learners.river_adapter.repeatability import SortedSet
+from headrace.learners.river_adapter.trust import TRUSTED
+
+Global = tuple[str, str]
+
+_RIVER_PACKAGES = """
+    _river_rust active anomaly base cluster compat compose conf covariance drift dummy ensemble
+    facto feature_extraction feature_selection forest imblearn linear_model metrics misc
+    model_selection multiclass multioutput naive_bayes neighbors neural_net optim preprocessing
+    proba reco rules sketch stats time_series tree utils bandit
+"""
+"""Not `datasets`, `stream`, `evaluate` or `checks`, which read, write and download files."""
+_NOT_MODELS = re.compile(r"\.(test|conftest|datasets|envs|evaluate|__)")
+
+
+def _globals(table: dict[str, str]) -> set[Global]:
+    return {(module, name) for module, names in table.items() for name in names.split()}
+
+
+_BUILDERS = _globals(
+    {
+        "builtins": "bool bytearray bytes complex dict float frozenset int iter list object range "
+        "set slice str tuple",
+        "collections": "Counter OrderedDict defaultdict deque",
+        "datetime": "date datetime timedelta timezone",
+        "functools": "partial",
+        "itertools": "count",
+        "random": "Random",
+        "re": "_compile",
+        "statistics": "NormalDist",
+        "numpy": "dtype bool float32 float64 int32 int64",
+        "numpy._core.multiarray": "_reconstruct scalar",
+        "numpy._core.numeric": "_frombuffer",
+        "numpy.random._mt19937": "MT19937",
+        "numpy.random._pcg64": "PCG64",
+        "numpy.random._pickle": "__bit_generator_ctor __generator_ctor __randomstate_ctor",
+        "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+    }
+)
+_HELD = _globals(
+    {"builtins": "abs len max min sum", "copy": "deepcopy", "numpy": "array ndarray ones zeros"}
+)
+"""Estimators hold these, as the factory of a defaultdict for one. Loading does not call them."""
+_TEXT_METHODS = ("casefold", "findall", "finditer", "lower", "split", "strip", "upper")
+_GETATTR = ("builtins", "getattr")
+
+
+class RefusedError(pickle.UnpicklingError):
+    """`module` is set if naming it would help."""
+
+    def __init__(self, message: str, module: str | None = None) -> None:
+        super().__init__(message)
+        self.module = module
+
+
+def is_river(module: str) -> bool:
+    package, _, rest = module.partition(".")
+    in_package = package == "river" and rest.partition(".")[0] in _RIVER_PACKAGES.split()
+    return in_package and not _NOT_MODELS.search(module)
+
+
+def dumps(estimator: Any, visit: Callable[[Any], None] | None = None) -> bytes:
+    """`visit` is given each instance of a class in the state, before that is written."""
+
+    class Visiting(pickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if visit and not isinstance(part, type):
+                visit(part)
+            return NotImplemented
+
+    file = io.BytesIO()
+    # A new thread has an empty stack, so what is too deep to save does not vary by caller.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit((Visiting if visit else pickle.Pickler)(file, 5).dump, estimator).result()
+    return file.getvalue()
+
+
+def loads(data: bytes) -> Any:
+    return _Strict(io.BytesIO(data)).load()
+
+
+_passed: set[Global] = set()
+
+
+def reload(data: bytes) -> Any:
+    """Load what this process has just dumped. The slow, strict pass is needed only for news."""
+    unpickler = _Quick(data, _admit)
+    estimator = unpickler.load()
+    if not unpickler.seen <= _passed:
+        loads(data)
+        _passed.update(unpickler.seen)
+    return estimator
+
+
+def trust_parts(estimator: Any) -> None:
+    """Admit what the user's own code has put into a new estimator."""
+    try:
+        unpickler = _Quick(dumps(estimator), _resolve)
+        unpickler.load()
+    except Exception:
+        return  # The model is set aside for this when it is made.
+    for module, name in unpickler.seen:
+        package = module.partition(".")[0]
+        if package not in ("river", "numpy", "builtins"):
+            TRUSTED.parts.add((module, name))
+            if package not in sys.stdlib_module_names and isinstance(_resolve(module, name), type):
+                TRUSTED.packages.add(package)
+
+
+def _resolve(module: str, name: str) -> Any:
+    found: Any = sys.modules.get(module) or import_module(module)
+    for part in name.split("."):
+        found = getattr(found, part)
+    return found
+
+
+def _admit(module: str, name: str) -> Any:
+    if (key := (module, name)) == _GETATTR:
+        return _method
+    if key == ("builtins", "set"):
+        return SortedSet
+    if key in _BUILDERS or key in _HELD or key in TRUSTED.parts:
+        return _resolve(module, name)
+    package = module.partition(".")[0]
+    has_functions = is_river(module) or TRUSTED.covers(module)
+    if not (has_functions or package in TRUSTED.packages):
+        can_help = package not in ("river", "numpy", *sys.stdlib_module_names)
+        raise RefusedError(f"{module}.{name} is not allowed", module if can_help else None)
+    runs_a_program = module.endswith(".__main__")
+    if not runs_a_program and "__" not in name:
+        found = _resolve(module, name)
+        is_defined_there = getattr(found, "__module__", None) == module
+        if is_defined_there and (isinstance(found, type) or (has_functions and isroutine(found))):
+            return found
+    raise RefusedError(f"{module}.{name} is not allowed")
+
+
+def _method(owner: Any, name: str) -> Any:
+    """Pickle spells a bound method as a call of `getattr`, which could reach anything."""
+    if (owner is str or isinstance(owner, re.Pattern)) and name in _TEXT_METHODS:
+        return getattr(owner, name)
+    if type(owner) is Random and not name.startswith("_"):
+        return getattr(owner, name)
+    of_class = getattr(owner if isinstance(owner, type) else type(owner), name, None)
+    if "__" not in name and isroutine(of_class):
+        module = getattr(of_class, "__module__", None) or ""
+        if is_river(module) or TRUSTED.covers(module):
+            return getattr(owner, name)
+    raise RefusedError(f"the attribute {name} of a {type(owner).__name__} is not allowed")
+
+
+class _Quick(pickle.Unpickler):
+    def __init__(self, data: bytes, find: Callable[[str, str], Any]) -> None:
+        super().__init__(io.BytesIO(data))
+        self._find = find
+        self.seen: set[Global] = set()
+
+    def find_class(self, module: str, name: str) -> Any:
+        self.seen.add((module, name))
+        return self._find(module, name)
+
+
+def _guarded(opcode: bytes, depth: int, check: str) -> dict[int, Any]:
+    """Check the object so deep in the stack before the opcode acts on it."""
+    load: Any = pickle._Unpickler.dispatch[opcode[0]]
+
+    def guarded(unpickler: Any) -> None:
+        getattr(unpickler, check)(unpickler.stack[-depth])
+        load(unpickler)
+
+    return {opcode[0]: guarded}
+
+
+def _refuse_opcode(unpickler: Any) -> None:
+    raise RefusedError("an opcode that headrace never writes is not allowed")
+
+
+class _Strict(pickle._Unpickler):
+    """The unpickler written in Python, since only that lets each call be checked."""
+
+    dispatch: ClassVar[dict[int, Any]] = (
+        pickle._Unpickler.dispatch
+        | _guarded(pickle.REDUCE, 2, "check_call")
+        | _guarded(pickle.NEWOBJ, 2, "check_call")
+        | _guarded(pickle.NEWOBJ_EX, 3, "check_call")
+        | _guarded(pickle.BUILD, 2, "check_change")
+        | dict.fromkeys(
+            pickle.INST + pickle.OBJ + pickle.EXT1 + pickle.EXT2 + pickle.EXT4, _refuse_opcode
+        )
+    )
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._callable: set[int] = set()
+
+    def find_class(self, module: str, name: str) -> Any:
+        found, key = _admit(module, name), (module, name)
+        is_class = isinstance(found, type) and key not in _HELD
+        if is_class or key in _BUILDERS or key == _GETATTR:
+            self._callable.add(id(found))
+        return found
+
+    def check_call(self, target: Any) -> None:
+        if id(target) not in self._callable:
+            raise RefusedError(f"calling {getattr(target, '__name__', 'that')} is not allowed")
+
+    def check_change(self, target: Any) -> None:
+        if isinstance(target, type) or isroutine(target):
+            raise RefusedError("changing a class or a function is not allowed")

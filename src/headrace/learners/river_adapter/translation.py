@@ -1,0 +1,112 @@
+"""Events and labels as a River user would pass them, and River's answers as guesses."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+from river import base, naive_bayes
+from river.feature_extraction import TFIDF, BagOfWords
+
+from headrace.learners import river_hooks
+from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features, Guess
+from headrace.learners.river_adapter.building import last_step, steps
+
+Labels = dict[str, bool | int | str]
+"""What the estimator calls each class."""
+
+_TAKE_COUNTS = (naive_bayes.MultinomialNB, naive_bayes.BernoulliNB, naive_bayes.ComplementNB)
+_BINARY: tuple[Labels, ...] = ({"false": False, "true": True}, {"0": False, "1": True})
+_count_words = BagOfWords().transform_one
+
+
+class UnfitError(Exception):
+    """Why a model is set aside, in words that follow its name."""
+
+
+def fields(estimator: Any, x: Features, places: Mapping[str, int]) -> Any:
+    """Key order changes what a seeded forest draws, so keep that of the declared columns."""
+    first = next(steps(estimator))
+    if isinstance(first, BagOfWords | TFIDF) and first.on is None:
+        return " ".join(x.texts.values())
+    row: dict[str, Any] = x.numbers | x.categories | x.texts
+    names = sorted(row, key=lambda name: (places.get(name, len(places)), name))
+    if not isinstance(first, _TAKE_COUNTS):
+        return {name: row[name] for name in names}
+    counts: Counter[Any] = Counter()
+    for name in names:
+        if name in x.texts:
+            counts.update(_count_words(row[name]))
+        elif name in x.categories:
+            counts[f"{name}={row[name]}"] += 1
+        else:
+            counts[name] += row[name]
+    return dict(counts)
+
+
+def teach(estimator: Any, row: Any, y: Any, labels: Labels) -> None:
+    """A new class is added to `labels`."""
+    if y is None:
+        estimator.learn_one(row)
+        return
+    if isinstance(y, str) and y not in labels:
+        labels |= _new_labels(last_step(estimator), y, labels)
+    estimator.learn_one(row, labels[y] if isinstance(y, str) else y)
+
+
+def ask(estimator: Any, row: Any, labels: Labels) -> Guess:
+    last = last_step(estimator)
+    if isinstance(last, base.Classifier):
+        return _probabilities(estimator, row, labels)
+    if isinstance(last, base.Regressor):
+        return None if (value := estimator.predict_one(row)) is None else _finite(value)
+    if isinstance(last, base.Clusterer):
+        cluster = estimator.predict_one(row)
+        return None if cluster is None else NOISE if cluster == -1 else f"{_finite(cluster):.0f}"
+    return _finite(estimator.score_one(row))
+
+
+def _probabilities(estimator: Any, row: Any, labels: Labels) -> Guess:
+    try:
+        given = estimator.predict_proba_one(row)
+    except NotImplementedError:
+        given = {estimator.predict_one(row): 1.0}
+    names = {label: name for name, label in labels.items()}
+    shares = {label: _finite(share) for label, share in given.items()}
+    if not all(0 <= share <= 1 + 1e-6 for share in shares.values()):
+        raise UnfitError("gave a probability outside 0 to 1")
+    # River's order is kept, since the first of equals wins there too.
+    proba = {names[label]: share for label, share in shares.items() if label in names}
+    return proba | {name: 0.0 for name in labels if name not in proba} if proba else None
+
+
+def _finite(value: Any) -> float:
+    if not isinstance(value, Real):
+        raise UnfitError(f"answered with a {type(value).__name__} in place of a number")
+    if not abs(number := float(value)) <= MAX_MAGNITUDE:
+        raise UnfitError(f"answered {'NaN' if number != number else number}")
+    return number
+
+
+def _new_labels(classifier: Any, name: str, labels: Labels) -> Labels:
+    """Keep to the type of the first label, as River sorts classes."""
+    pair = next((pair for pair in _BINARY if name in pair), None)
+    if not river_hooks.is_multiclass(classifier):
+        if len(labels) == 2:
+            raise UnfitError(
+                "takes two classes, and the stream has more; wrap it in OneVsRestClassifier"
+            )
+        return pair if pair and not labels else {name: bool(labels)}
+    declared = getattr(classifier, "classes", None)  # As `river.compat` has them.
+    if isinstance(declared, list) and name in declared:
+        return {name: name}
+    label: bool | int | str = _BINARY[0].get(name, name)
+    with suppress(ValueError):
+        label = int(name) if str(int(name)) == name and len(name) < 19 else label
+    first = next(iter(labels.values()), label)
+    if isinstance(first, str):
+        return {name: name}
+    if isinstance(label, str) or label in labels.values():
+        label = min(0, *map(int, labels.values())) - 1
+    return {name: label}
