@@ -50,9 +50,9 @@ services:
     depends_on:
       headrace: { condition: service_healthy }
 
-  replay-sms:
+  replay-phishing:
     <<: *replay
-    command: ["replay", "sms.csv", "--kafka", "kafka:19092", "--rate", "50"]
+    command: ["replay", "phishing.csv", "--kafka", "kafka:19092", "--rate", "20"]
 
   replay-chicks:
     <<: *replay

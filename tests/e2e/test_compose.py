@@ -50,14 +50,16 @@ def test_its_broker_service_and_replay_work_together(new_broker, tmp_path):
         until(lambda: subprocess.run(health, capture_output=True).returncode == 0)
         with (
             running(*services["replay"]["command"]),
-            running(*services["replay-sms"]["command"]),
+            running(*services["replay-phishing"]["command"]),
             running(*services["replay-chicks"]["command"]),
             Client(f"http://127.0.0.1:{ports['8470']}", "t") as client,
         ):
             until(lambda: client.report("shuttle")["learned"] > 1_000)
             assert client.report("shuttle")["answer"]["rolling"]["accuracy"] > 0.95
-            until(lambda: min(client.report(name)["learned"] for name in ("sms", "chicks")) > 20)
-            reports = [client.report(name) for name in ("shuttle", "sms", "chicks")]
+            until(
+                lambda: min(client.report(name)["learned"] for name in ("phishing", "chicks")) > 20
+            )
+            reports = [client.report(name) for name in ("shuttle", "phishing", "chicks")]
             assert sum(":" in model for report in reports for model in report["models"]) == 4
             assert not any("set_aside" in report for report in reports)
     broker.kill()

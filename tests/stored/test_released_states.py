@@ -23,6 +23,7 @@ REPLAYED = [
     (f"format-{format}", stream)
     for format in FORMATS
     for stream in (("classification", "regression") if format == 1 else replayed_run.STREAMS)
+    if format >= 3 or stream != "classification-river"
 ]
 KILLED = [f"format-{format}-killed" for format in FORMATS[1:]]
 

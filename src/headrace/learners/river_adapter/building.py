@@ -33,9 +33,8 @@ def build(name: str, task: Task, parameters: Mapping[str, Any], seed: int = 0) -
             estimator = source(**seeded | deepcopy(dict(parameters)))
     except Exception as error:
         raise ConfigError(f"{name} cannot be made: {type(error).__name__}: {error}") from None
-    own = next(
-        (own for kind, own in _TASKS.items() if isinstance(last_step(estimator), kind)), None
-    )
+    last = last_step(estimator)
+    own = next((own for kind, own in _TASKS.items() if isinstance(last, kind)), None)
     if own is None:
         raise ConfigError(
             f"{name} gives a {type(last).__name__}, which is no River classifier, "

@@ -60,7 +60,7 @@ class RiverModel:
         with suppress(Exception):
             if self._copy is None:
                 self._copy = self._new_copy()
-            return ask(self._copy, fields(self._copy, x, self._places), self._labels)
+            return self._apply(self._copy, stored.models.RiverCall(_stored(x), False, None))
         self._copy = None
         return None
 
@@ -153,6 +153,7 @@ class RiverModel:
     def _apply(self, estimator: Any, call: stored.models.RiverCall) -> Guess:
         x = call.features
         row = fields(estimator, Features(x.numbers, x.categories, x.texts), self._places)
+        repeatability.draw_centres(estimator, last_step(estimator), row)
         if not call.learns:
             return ask(estimator, row, self._labels)
         teach(estimator, row, call.label, self._labels)

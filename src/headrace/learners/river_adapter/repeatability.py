@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from river import base, proba
+from river import base, cluster, proba
 
 
 class SortedSet(set[Any]):
@@ -22,7 +22,8 @@ class SortedSet(set[Any]):
     def __or__(self, other: Any) -> "SortedSet":
         return SortedSet(super().__or__(set(other)))
 
-    __rand__, __ror__ = __and__, __or__
+    __rand__: Any = __and__
+    __ror__: Any = __or__
 
 
 def _order(item: Any) -> tuple[int, Any]:
@@ -39,6 +40,15 @@ def sort_sets(part: Any, replaced: dict[int, tuple[Any, SortedSet]]) -> None:
         for key, value in attributes.items():
             if type(value) is set:
                 attributes[key] = replaced.setdefault(id(value), (value, SortedSet(value)))[1]
+
+
+def draw_centres(estimator: Any, last: Any, row: Any) -> None:
+    """`KMeans` draws a coordinate when it first looks it up, which it does in a set's order."""
+    if isinstance(last, cluster.KMeans):
+        names = list(row if estimator is last else estimator.transform_one(row))
+        for centre in last.centers.values():
+            for name in names:
+                centre[name]
 
 
 def missing_seed(part: Any) -> str | None:

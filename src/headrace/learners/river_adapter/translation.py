@@ -18,7 +18,7 @@ Labels = dict[str, bool | int | str]
 
 _TAKE_COUNTS = (naive_bayes.MultinomialNB, naive_bayes.BernoulliNB, naive_bayes.ComplementNB)
 _BINARY: tuple[Labels, ...] = ({"false": False, "true": True}, {"0": False, "1": True})
-_count_words = BagOfWords().transform_one
+_count_words: Any = BagOfWords().transform_one
 
 
 class UnfitError(Exception):
