@@ -12,10 +12,12 @@ import pytest
 from river import feature_extraction, forest, naive_bayes
 
 from headrace.stream.log.opening import open_log
+from headrace.stream.log.protocol import Place
+from headrace.stream.log.scan import scan
 from tests import needs, own_models
-from tests.support import headrace, options_for, published, rows, running, until, write_csv
+from tests.support import headrace, options_for, rows, running, until, write_csv
 
-ROWS = 600
+ROWS = 400
 
 
 def loop(model, examples):
@@ -72,10 +74,11 @@ def test_the_labels_are_those_of_a_plain_loop(case, where, name, tmp_path):
 
         def made():
             topic = f"{name}.predictions"
-            return published(log, topic) if log.describe([topic]) else []
+            found = scan(log, Place(topic)) if log.describe([topic]) else ()
+            return [json.loads(message.value) for _, message in found]
 
         first = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": path_with_tests()}
-        with running(*command, "--rate=100", env=first, stderr=subprocess.DEVNULL):
+        with running(*command, "--rate=150", env=first, stderr=subprocess.DEVNULL):
             until(lambda: len(made()) > 100)
         assert len(made()) < ROWS
         headrace(*command, env=first | {"PYTHONHASHSEED": "2"})

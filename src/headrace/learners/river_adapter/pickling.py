@@ -120,7 +120,7 @@ def trust_parts(estimator: Any) -> None:
         package = module.partition(".")[0]
         if package not in ("river", "numpy", "builtins"):
             TRUSTED.parts.add((module, name))
-            if package not in sys.stdlib_module_names and isinstance(_resolve(module, name), type):
+            if any(hasattr(_resolve(module, name), each) for each in ("learn_one", "get_params")):
                 TRUSTED.packages.add(package)
 
 

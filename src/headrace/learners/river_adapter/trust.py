@@ -20,7 +20,7 @@ class Trusted:
     parts: set[tuple[str, str]] = field(default_factory=set)
     """The classes and functions in an estimator that the user's own code has just built."""
     packages: set[str] = field(default_factory=set)
-    """The libraries of those classes, as learning adds more: a network makes its optimiser."""
+    """The libraries of its estimators. Learning adds classes: a network makes its optimiser."""
 
     def add(self, other: "Trusted") -> None:
         self.modules |= other.modules
