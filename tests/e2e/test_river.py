@@ -17,7 +17,7 @@ from headrace.stream.log.scan import scan
 from tests import needs, own_models
 from tests.support import headrace, options_for, rows, running, until, write_csv
 
-ROWS = 400
+ROWS, KILLED_AT = 400, 300
 
 
 def loop(model, examples):
@@ -67,7 +67,8 @@ def sms():
 @pytest.mark.parametrize("case", [classification, regression, sms])
 def test_the_labels_are_those_of_a_plain_loop(case, where, name, tmp_path):
     examples, expected, options = case()
-    path = write_csv(tmp_path / "rows.csv", (x | {"y": y} for x, y in examples))
+    table = [x | {"y": y} for x, y in examples]
+    path = write_csv(tmp_path / "rows.csv", table[:KILLED_AT])
     command = ["run", path, "--target=y", "--name", name, *options, *options_for(where)]
     command += [f"--model={model}" for model in expected]
     with closing(open_log(where["kafka"], where["state"])) as log:
@@ -78,9 +79,9 @@ def test_the_labels_are_those_of_a_plain_loop(case, where, name, tmp_path):
             return [json.loads(message.value) for _, message in found]
 
         first = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": path_with_tests()}
-        with running(*command, "--rate=150", env=first, stderr=subprocess.DEVNULL):
-            until(lambda: len(made()) > 100)
-        assert len(made()) < ROWS
+        with running(*command, "--follow", env=first, stderr=subprocess.DEVNULL):
+            until(lambda: len(made()) == KILLED_AT)
+        write_csv(path, table[KILLED_AT:], append=True)
         headrace(*command, env=first | {"PYTHONHASHSEED": "2"})
         predictions = made()
     for model, labels in expected.items():
