@@ -12,7 +12,7 @@ from msgspec import json, msgpack
 from river import anomaly, cluster, linear_model, naive_bayes, preprocessing
 
 import headrace
-from headrace.errors import ConfigError, FormatError
+from headrace.errors import ConfigError, EventError, FormatError
 from headrace.learners import registry
 from headrace.learners.river_adapter import model as adapter
 from headrace.learners.river_adapter import pickling, trust
@@ -184,6 +184,12 @@ def test_what_load_returns_can_be_pickled(tmp_path, model):
     data = pickle.dumps(kept)
     trust.TRUSTED.modules.clear()
     assert pickle.loads(data).predict_proba_one(x) == kept.predict_proba_one(x) != {}
+
+
+def test_a_copy_that_fails_says_so():
+    kept = headrace.learn(pd.DataFrame(numeric(10)), "y", models=[f"{OWN}:scaled"]).estimator()
+    with pytest.raises(EventError, match="set aside, as it takes two classes"):
+        kept.learn_one({"size": 1.0}, "middling")
 
 
 def test_a_configuration_names_its_modules(tmp_path):

@@ -18,7 +18,7 @@ from headrace.learners.variants import model_of
 from headrace.stream.core import labels
 from headrace.stream.core.decoding import decode_fields
 from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import panels_of, report
+from headrace.stream.core.report import panels_of, report, set_aside
 from headrace.stream.core.state import State
 from headrace.stream.insight.inspection import chosen
 
@@ -64,6 +64,8 @@ class _Kept:
         features, known = self._features(x, learning=True), state.target.read(label)
         for model in self.kept.models[self.model]:
             model.learn(features, known)
+        if reason := set_aside(panels_of(self.kept.states)).get(self.model):
+            raise EventError(f"{self.model} is set aside, as it {reason}")
 
     def _features(self, x: Row, learning: bool = False) -> Features:
         fields = {str(name): value for name, value in x.items()}
