@@ -36,6 +36,8 @@ class Faulty(base.Classifier):
         self.learned += 1
         if self.learned == 20 and self.way == "raises":
             raise ValueError(f"no good: {object()}")
+        if self.way == "quotes":
+            float(x["note"])
         if self.learned == 20 and self.way == "unsaved":
             self.held = (each for each in ())
         if self.learned == 20 and self.way == "deep":

@@ -9,10 +9,10 @@ from contextlib import closing
 import pandas as pd
 import pytest
 from msgspec import json, msgpack
-from river import anomaly, cluster, linear_model, naive_bayes, preprocessing
+from river import anomaly, cluster, feature_extraction, linear_model, naive_bayes, preprocessing
 
 import headrace
-from headrace.errors import ConfigError, EventError, FormatError
+from headrace.errors import ConfigError, EventError, FormatError, StateError
 from headrace.learners import registry
 from headrace.learners.river_adapter import model as adapter
 from headrace.learners.river_adapter import pickling, trust
@@ -168,7 +168,6 @@ def test_objects_of_each_kind_are_learned_and_can_be_pickled():
     x = {"size": 3.0, "noise": 0.5}
     kept, detector = result.estimator(), found.estimator("object:OneClassSVM")
     data = pickle.dumps((kept, detector))
-    trust.TRUSTED.objects.clear()
     again, detector_again = pickle.loads(data)
     assert again.predict_one(x) == kept.predict_one(x) > 0
     assert detector_again.score_one(x) == detector.score_one(x) != 0
@@ -269,3 +268,113 @@ def test_the_state_of_another_river_is_refused():
     plain["panel"]["members"][BAYES]["model"]["checkpoint"]["river"] = "0.99.0"
     with pytest.raises(FormatError, match=r"stored with River 0\.99\.0"):
         State.load(msgpack.encode(plain))
+
+
+@pytest.mark.parametrize(
+    "crafted",
+    [
+        # This class looks up any attribute by name.
+        named("river.cluster.textclust", "TextClust.Distances") + b"(V__init__\ntR",
+        _GETATTR + b"(" + named(OWN, "Faulty") + b")R}Vclone\nK\x01sbVclone\ntR",
+    ],
+)
+def test_what_is_allowed_opens_no_way_around_the_list(crafted):
+    with pytest.raises(pickling.RefusedError):
+        pickling.loads(b"\x80\x04" + crafted + b".")
+
+
+def test_textclust_runs_once_its_module_is_named():
+    frame = pd.DataFrame({"note": ["red green apples", "fast blue cars"] * 5})
+    model = feature_extraction.BagOfWords() | cluster.TextClust(real_time_fading=False)
+    options = {"models": [model], "kinds": {"note": "text"}}
+    assert trust.TEXTCLUST in str(headrace.learn(frame, **options).report["set_aside"])
+    assert "set_aside" not in headrace.learn(frame, **options, modules=[trust.TEXTCLUST]).report
+
+
+def test_a_field_that_becomes_ignored_leaves_the_calls():
+    chosen = {"models": ("river.dummy:PriorClassifier",), "task": "classification"}
+    driver = Driver(**chosen).feed([{"size": 1, "note": "a secret", "y": "big"}] * 3)
+    assert b"a secret" in msgpack.encode(driver.models())
+    plain = msgpack.decode(driver.state.dump())["settings"] | {"ignore": ["note"]}
+    step(driver.state, Input("configure", json.encode(plain)))
+    assert b"a secret" not in msgpack.encode(driver.models())
+
+
+def test_an_estimator_does_not_bring_its_whole_library():
+    from river import compat
+    from sklearn.linear_model import SGDRegressor
+
+    pickling.trust_parts(compat.convert_sklearn_to_river(SGDRegressor(random_state=0)))
+    with pytest.raises(pickling.RefusedError):
+        pickling.loads(b"\x80\x04" + named("sklearn.utils._testing", "TempMemmap") + b".")
+
+
+def test_stored_settings_cannot_run_a_packages_program(tmp_path):
+    (package := tmp_path / "shop_of_mine").mkdir()
+    (package / "__main__.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    trust.allow_modules([package.name], tmp_path)
+    with pytest.raises(ConfigError):
+        registry.create(f"{package.name}.__main__:model", "classification")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_estimator_does_not_excuse_another_models_difference(embedded, monkeypatch):
+    settings = Settings(target="y", **faulty("outside"))
+    for batch in (numeric(40), [{"size": 123.0, "y": "big"}]):
+        send(embedded, "s", batch)
+        learn_waiting(embedded, "s", settings, clean_stop=False)
+    bayes = type(registry.create("gaussian-nb", "classification"))
+    sound = bayes.predict
+    monkeypatch.setattr(own_models.Faulty, "outside", 1.0)
+    monkeypatch.setattr(
+        bayes, "predict", lambda self, x: None if x.numbers["size"] == 123 else sound(self, x)
+    )
+    with pytest.raises(StateError, match="no longer gives what it published"):
+        learn_waiting(embedded, "s", settings)
+
+
+@pytest.mark.parametrize(
+    ("classes", "positive", "true"),
+    [
+        (("1", "2"), None, "1"),
+        (("1", "-1"), None, "1"),
+        (("True", "False"), None, "True"),
+        (("Spam", "ham"), "spam", "Spam"),
+        (("ham", "spam"), "ham", "ham"),
+        (("0", "1"), "0", "0"),
+    ],
+)
+def test_a_binary_classifiers_true_is_the_positive_class(classes, positive, true):
+    driver = Driver(models=(f"{OWN}:scaled",), task="classification", positive=positive)
+    driver.feed({"x": n % 2, "y": classes[n % 2]} for n in range(8))
+    assert driver.state.panel.adapted[f"{OWN}:scaled"].dump().labels == {
+        name: name == true for name in classes
+    }
+    assert not driver.state.panel.set_aside()
+
+
+@pytest.mark.parametrize("steps", [{}, {"clip": 1.0}])
+@pytest.mark.parametrize("label", [{}, {"y": "big"}])
+def test_a_forgotten_event_leaves_the_calls_with_steps_or_no_label(steps, label):
+    driver = Driver(models=("river.dummy:PriorClassifier",), columns={"note": "text"}, **steps)
+    driver.feed(rows(70)).send({"note": "a secret", "size": 1e9} | label, id="x")
+    driver.send({"id": "x"}, op="forget")
+    assert b"a secret" not in msgpack.encode(driver.models())
+
+
+def test_the_reason_for_setting_aside_quotes_no_value():
+    driver = Driver(**faulty("quotes"), columns={"note": "text"})
+    driver.feed([{"note": "a secret", "y": "big"}] * 2)
+    assert driver.report()["set_aside"][FAULTY].endswith("to float: <note>")
+    assert "secret" not in str(driver.report()) + str(driver.published["alerts"])
+
+
+def test_two_results_keep_their_own_objects():
+    frame = pd.DataFrame(numeric(20, "regression"))
+    scaled = preprocessing.StandardScaler() | linear_model.LinearRegression()
+    first = headrace.learn(frame, "y", models=[scaled])
+    headrace.learn(frame, "y", models=[linear_model.LinearRegression()])
+    for copy in (first.estimator(), pickle.loads(pickle.dumps(first.estimator()))):
+        [described] = copy.kept.describe([copy.model]).values()
+        assert described["estimator"] == "StandardScaler | LinearRegression"
+    assert "object:LinearRegression" in first._repr_html_() and first.inspect()

@@ -80,12 +80,17 @@ class Adapted(Protocol):
     fault: str | None
     alerted: bool
     scores_anomalies: bool
+    positive: str | None
+    """The class, folded, that a binary classifier is to learn as `True`."""
 
     def answer(self, x: Features) -> Guess:
         """Predict for a journalled event. Unlike `predict`, this may change later results."""
 
     def order_columns(self, names: Sequence[str]) -> None:
         """Pass these columns first, in this order."""
+
+    def drop_events(self) -> None:
+        """Stop holding whole events, as one of them is forgotten or has a field now ignored."""
 
     def set_aside(self, reason: str) -> None:
         """Abstain from now on."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, cast
 
 import pandas as pd
@@ -13,7 +12,7 @@ from headrace import stored
 from headrace.client import to_plain
 from headrace.errors import EventError
 from headrace.learners.model import Counting, Features, Guess, Model, likeliest
-from headrace.learners.river_adapter.trust import TRUSTED, Trusted
+from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
 from headrace.learners.variants import model_of
 from headrace.stream.core import labels
 from headrace.stream.core.decoding import decode_fields
@@ -35,6 +34,7 @@ class _Kept:
     def __init__(self, kept: KeptModels, model: str) -> None:
         self.kept = kept
         self.model = model
+        self._objects = dict(OBJECTS.get())
 
     def __repr__(self) -> str:
         return f"<{self.model} of stream {self.kept.state.stream!r}>"
@@ -44,12 +44,10 @@ class _Kept:
         states, [model, *_] = self.kept.states, self.kept.models[self.model]
         # Merged counts learn apart from the shards that they came from.
         merged = cast(Model, model).dump() if states[1:] and isinstance(model, Counting) else None
-        names = {model_of(name) for panel in panels_of(states) for name in panel.adapted}
-        objects = {name: each for name, each in TRUSTED.objects.items() if name in names}
-        trusted = replace(TRUSTED, objects=objects) if names else Trusted()
+        trusted = TRUSTED if any(panel.adapted for panel in panels_of(states)) else Trusted()
         dumped = [state.dump() for state in states]
         own = {key: value for key, value in vars(self).items() if key != "kept"}
-        return _unpickled, (dumped, stored.FORMAT, self.model, merged, trusted), own
+        return _unpickled, (dumped, stored.FORMAT, self.model, merged, trusted, self._objects), own
 
     def _guess(self, x: Row) -> Any:
         guess: Guess = self.kept.guess(self.model, self._features(x))
@@ -126,9 +124,12 @@ class AnomalyDetector(_Kept, base.AnomalyDetector):
         return self._guess(x)
 
 
-def _unpickled(dumped: list[bytes], format: int, name: str, merged: Any, trusted: Trusted) -> Any:
+def _unpickled(
+    dumped: list[bytes], format: int, name: str, merged: Any, trusted: Trusted, objects: Any
+) -> Any:
     TRUSTED.add(trusted)
-    restored = estimator([State.load(each, format) for each in dumped], name)
+    with using(objects):
+        restored = estimator([State.load(each, format) for each in dumped], name)
     if merged is not None:
         restored.kept.models[name][0].load(merged)
     return restored

@@ -76,7 +76,8 @@ def learn(
         kind=tuple(f"{column_name(label)}={kind}" for label, kind in (kinds or {}).items()),
     )
     trust.allow_modules(modules)
-    trust.allow_models(names := name_objects(models))
+    names, objects = name_objects(models)
+    trust.allow_models(names)
     sending = SendOptions(label_delay=label_delay)
     chosen = {
         "models": names,
@@ -92,13 +93,13 @@ def learn(
     }
     if holdout is not None and not isinstance(holdout, pd.DataFrame):
         frame, holdout = _split(frame, holdout, seed)
-    with saved(frame) as path:
+    with trust.using(objects), saved(frame) as path:
         dataset = open_dataset([str(path)], reading)
         settings = settings_for(dataset, chosen)
         for warning in dataset.warnings:
             warnings.warn(warning, stacklevel=2)
         states, predictions = _replay(dataset, settings, sending, path.parent)
-    return Result(states, predictions, None if settings.id else frame.index, holdout)
+    return Result(states, predictions, None if settings.id else frame.index, holdout, objects)
 
 
 def _split(frame: pd.DataFrame, share: object, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """What `headrace.learn` returns."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from headrace.learners.river_adapter import trust
 from headrace.notebook.estimator import estimator
 from headrace.notebook.frames import saved
 from headrace.producers.options import ReadOptions
@@ -34,9 +35,10 @@ class Result:
         made: Sequence[Prediction],
         index: "pd.Index[Any] | None",
         holdout: pd.DataFrame | None,
+        objects: Mapping[str, Any],
     ) -> None:
         """`index` labels the rows, when the predictions' ids are row numbers."""
-        self._states = states
+        self._states, self._objects = states, objects
         self.report = report(states)
         """What `headrace run --json` prints."""
         if holdout is not None:
@@ -85,7 +87,8 @@ class Result:
 
     def estimator(self, model: str | None = None) -> Any:
         """Copy a model, by default the one that leads, as a River estimator."""
-        return estimator([State.load(state.dump()) for state in self._states], model)
+        with trust.using(self._objects):
+            return estimator([State.load(state.dump()) for state in self._states], model)
 
     @cached_property
     def _page(self) -> str:

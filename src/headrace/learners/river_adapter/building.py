@@ -11,7 +11,7 @@ from river import base, compose
 from headrace.errors import ConfigError, suggest
 from headrace.learners.model import Task
 from headrace.learners.river_adapter import pickling, repeatability
-from headrace.learners.river_adapter.trust import TRUSTED, how_to_allow
+from headrace.learners.river_adapter.trust import OBJECTS, TEXTCLUST, TRUSTED, how_to_allow
 
 _TASKS: dict[type, Task] = {
     base.Classifier: "classification",
@@ -24,7 +24,7 @@ _TASKS: dict[type, Task] = {
 
 def build(name: str, task: Task, parameters: Mapping[str, Any], seed: int = 0) -> Any:
     """A class or function that takes a `seed`, and is given none, gets the stream's."""
-    source = TRUSTED.objects[name] if name in TRUSTED.objects else _find(name)
+    source = objects[name] if name in (objects := OBJECTS.get()) else _find(name)
     try:
         if isinstance(source, base.Estimator):
             estimator = source.clone(dict(parameters)) if parameters else deepcopy(source)
@@ -53,9 +53,10 @@ def build(name: str, task: Task, parameters: Mapping[str, Any], seed: int = 0) -
     return estimator
 
 
-def name_objects(models: Iterable[Any]) -> list[str]:
+def name_objects(models: Iterable[Any]) -> tuple[list[str], dict[str, Any]]:
     """Give each estimator among these models a name, after its last step."""
     names: list[str] = []
+    objects = {}
     for model in [models] if isinstance(models, str | base.Estimator) else models:
         if isinstance(model, str):
             names.append(model)
@@ -65,9 +66,9 @@ def name_objects(models: Iterable[Any]) -> list[str]:
         name = f"object:{type(last_step(model)).__name__}"
         if earlier := sum(each.partition("-")[0] == name for each in names):
             name += f"-{earlier + 1}"
-        TRUSTED.objects[name] = deepcopy(model)
+        objects[name] = deepcopy(model)
         names.append(name)
-    return names
+    return names, objects
 
 
 def steps(estimator: Any) -> Iterator[Any]:
@@ -88,7 +89,7 @@ def _find(name: str) -> Any:
     if not all(map(str.isidentifier, [*module.split("."), attribute])):
         raise ConfigError(f"there is no model {name!r}; write MODULE:NAME, as in shop.models:churn")
     if not (pickling.is_river(module) or TRUSTED.covers(module)):
-        if module.partition(".")[0] in ("river", "numpy"):
+        if module != TEXTCLUST and module.partition(".")[0] in ("river", "numpy"):
             raise ConfigError(f"there is no model {name!r}: {module} has no estimators")
         raise ConfigError(f"the model {name} needs code to be imported; {how_to_allow(module)}")
     try:

@@ -34,6 +34,7 @@ class RiverModel:
         self.fault: str | None = None
         """Why it has been set aside. It then abstains, and holds no state."""
         self.alerted = False
+        self.positive: str | None = None
         self._estimator = build(name, task, parameters, seed)
         self._steps = [type(step).__name__ for step in steps(self._estimator)]
         self.scores_anomalies = task == "unsupervised" and not isinstance(
@@ -68,14 +69,14 @@ class RiverModel:
         """Predict for a journalled event, on the estimator itself, as a River loop does."""
         if self.fault or not self._learned:
             return None
-        with self._contained():
+        with self._contained(x):
             return self._call(x, None, learns=False)
         return None
 
     def learn(self, x: Features, y: Any) -> None:
         if self.fault:
             return
-        with self._contained():
+        with self._contained(x):
             self._call(x, y, learns=True)
             self._learned += 1
             if self._learned <= _LAST_TRIAL and self._learned.bit_count() == 1:
@@ -85,9 +86,9 @@ class RiverModel:
     def retire(self, names: Set[str]) -> None:
         """River has no way to drop a column."""
 
-    def forget_text(self, x: Features) -> None:
+    def drop_events(self) -> None:
         """The calls hold whole events. What the estimator made of them stays."""
-        if any(call.features == _stored(x) for call in self._calls):
+        if self._calls:
             with self._contained():
                 self._checkpoint()
 
@@ -130,7 +131,7 @@ class RiverModel:
             raise FormatError(f"a stored River model cannot be loaded: {error!r}") from None
 
     @contextmanager
-    def _contained(self) -> Iterator[None]:
+    def _contained(self, x: Features | None = None) -> Iterator[None]:
         try:
             yield
         except UnfitError as error:
@@ -138,7 +139,7 @@ class RiverModel:
         except (MemoryError, KeyboardInterrupt):
             raise  # These come from the machine, so recovery would not meet them again.
         except BaseException as error:  # A panic in River's Rust is no `Exception`.
-            self.set_aside(f"raised {type(error).__name__}: {error}")
+            self.set_aside(f"raised {type(error).__name__}: {_without_values(str(error), x)}")
 
     def _call(self, x: Features, y: Any, learns: bool) -> Guess:
         self._copy = None
@@ -156,7 +157,7 @@ class RiverModel:
         repeatability.draw_centres(estimator, last_step(estimator), row)
         if not call.learns:
             return ask(estimator, row, self._labels)
-        teach(estimator, row, call.label, self._labels)
+        teach(estimator, row, call.label, self._labels, self.positive)
         return None
 
     def _replayed(self, estimator: Any) -> Any:
@@ -193,6 +194,13 @@ class RiverModel:
             guesses.append(self._apply(copy, stored.models.RiverCall(_stored(x), False, None)))
         if guesses[0] != guesses[1]:
             raise UnfitError("is not repeatable: two copies of it gave different answers")
+
+
+def _without_values(message: str, x: Features | None) -> str:
+    """A reason is shown for good, so it must not quote an event that may be forgotten."""
+    for name, value in (x.texts | x.categories).items() if x else ():
+        message = message.replace(repr(value), f"<{name}>")
+    return message
 
 
 def _require_seed(part: Any) -> None:

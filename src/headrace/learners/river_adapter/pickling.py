@@ -16,7 +16,7 @@ from random import Random
 from typing import Any, ClassVar
 
 from headrace.learners.river_adapter.repeatability import SortedSet
-from headrace.learners.river_adapter.trust import TRUSTED
+from headrace.learners.river_adapter.trust import TEXTCLUST, TRUSTED
 
 Global = tuple[str, str]
 
@@ -73,7 +73,7 @@ class RefusedError(pickle.UnpicklingError):
 def is_river(module: str) -> bool:
     package, _, rest = module.partition(".")
     in_package = package == "river" and rest.partition(".")[0] in _RIVER_PACKAGES.split()
-    return in_package and not _NOT_MODELS.search(module)
+    return in_package and module != TEXTCLUST and not _NOT_MODELS.search(module)
 
 
 def dumps(estimator: Any, visit: Callable[[Any], None] | None = None) -> bytes:
@@ -117,11 +117,8 @@ def trust_parts(estimator: Any) -> None:
     except Exception:
         return  # The model is set aside for this when it is made.
     for module, name in unpickler.seen:
-        package = module.partition(".")[0]
-        if package not in ("river", "numpy", "builtins"):
+        if module.partition(".")[0] not in ("river", "numpy", "builtins"):
             TRUSTED.parts.add((module, name))
-            if any(hasattr(_resolve(module, name), each) for each in ("learn_one", "get_params")):
-                TRUSTED.packages.add(package)
 
 
 def _resolve(module: str, name: str) -> Any:
@@ -138,16 +135,15 @@ def _admit(module: str, name: str) -> Any:
         return SortedSet
     if key in _BUILDERS or key in _HELD or key in TRUSTED.parts:
         return _resolve(module, name)
-    package = module.partition(".")[0]
-    has_functions = is_river(module) or TRUSTED.covers(module)
-    if not (has_functions or package in TRUSTED.packages):
-        can_help = package not in ("river", "numpy", *sys.stdlib_module_names)
+    if not (is_river(module) or TRUSTED.covers(module)):
+        package = module.partition(".")[0]
+        others = ("river", "numpy", *sys.stdlib_module_names)
+        can_help = module == TEXTCLUST or package not in others
         raise RefusedError(f"{module}.{name} is not allowed", module if can_help else None)
-    runs_a_program = module.endswith(".__main__")
-    if not runs_a_program and "__" not in name:
+    if "__" not in name:
         found = _resolve(module, name)
         is_defined_there = getattr(found, "__module__", None) == module
-        if is_defined_there and (isinstance(found, type) or (has_functions and isroutine(found))):
+        if is_defined_there and (isinstance(found, type) or isroutine(found)):
             return found
     raise RefusedError(f"{module}.{name} is not allowed")
 
@@ -161,8 +157,10 @@ def _method(owner: Any, name: str) -> Any:
     of_class = getattr(owner if isinstance(owner, type) else type(owner), name, None)
     if "__" not in name and isroutine(of_class):
         module = getattr(of_class, "__module__", None) or ""
-        if is_river(module) or TRUSTED.covers(module):
-            return getattr(owner, name)
+        found = getattr(owner, name)  # The instance may hold something else under that name.
+        is_method = getattr(found, "__func__", found) is getattr(of_class, "__func__", of_class)
+        if is_method and (is_river(module) or TRUSTED.covers(module)):
+            return found
     raise RefusedError(f"the attribute {name} of a {type(owner).__name__} is not allowed")
 
 

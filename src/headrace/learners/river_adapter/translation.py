@@ -17,7 +17,7 @@ Labels = dict[str, bool | int | str]
 """What the estimator calls each class."""
 
 _TAKE_COUNTS = (naive_bayes.MultinomialNB, naive_bayes.BernoulliNB, naive_bayes.ComplementNB)
-_BINARY: tuple[Labels, ...] = ({"false": False, "true": True}, {"0": False, "1": True})
+_BOOLEANS: Labels = {"false": False, "true": True}
 _count_words: Any = BagOfWords().transform_one
 
 
@@ -45,13 +45,13 @@ def fields(estimator: Any, x: Features, places: Mapping[str, int]) -> Any:
     return dict(counts)
 
 
-def teach(estimator: Any, row: Any, y: Any, labels: Labels) -> None:
+def teach(estimator: Any, row: Any, y: Any, labels: Labels, positive: str | None) -> None:
     """A new class is added to `labels`."""
     if y is None:
         estimator.learn_one(row)
         return
     if isinstance(y, str) and y not in labels:
-        labels |= _new_labels(last_step(estimator), y, labels)
+        labels[y] = _new_label(last_step(estimator), y, labels, positive)
     estimator.learn_one(row, labels[y] if isinstance(y, str) else y)
 
 
@@ -89,24 +89,27 @@ def _finite(value: Any) -> float:
     return number
 
 
-def _new_labels(classifier: Any, name: str, labels: Labels) -> Labels:
+def _new_label(
+    classifier: Any, name: str, labels: Labels, positive: str | None
+) -> bool | int | str:
     """Keep to the type of the first label, as River sorts classes."""
-    pair = next((pair for pair in _BINARY if name in pair), None)
     if not river_hooks.is_multiclass(classifier):
         if len(labels) == 2:
             raise UnfitError(
                 "takes two classes, and the stream has more; wrap it in OneVsRestClassifier"
             )
-        return pair if pair and not labels else {name: bool(labels)}
+        if labels:
+            return not any(labels.values())
+        return " ".join(name.casefold().split()) in ([positive] if positive else ["true", "1"])
     declared = getattr(classifier, "classes", None)  # As `river.compat` has them.
     if isinstance(declared, list) and name in declared:
-        return {name: name}
-    label: bool | int | str = _BINARY[0].get(name, name)
+        return name
+    label: bool | int | str = _BOOLEANS.get(name, name)
     with suppress(ValueError):
         label = int(name) if str(int(name)) == name and len(name) < 19 else label
     first = next(iter(labels.values()), label)
     if isinstance(first, str):
-        return {name: name}
+        return name
     if isinstance(label, str) or label in labels.values():
         label = min(0, *map(int, labels.values())) - 1
-    return {name: label}
+    return label

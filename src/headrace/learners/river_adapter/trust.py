@@ -1,9 +1,12 @@
 """The code that this process's user has named. Stored data and HTTP never add to it."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from headrace.errors import ConfigError
@@ -15,25 +18,34 @@ class Trusted:
     """Named by the user. Their submodules count too."""
     models: set[str] = field(default_factory=set)
     """Named in full by the user, so they may be defined in another module."""
-    objects: dict[str, Any] = field(default_factory=dict)
-    """The estimators given to `headrace.learn`, by the names that they run under."""
     parts: set[tuple[str, str]] = field(default_factory=set)
     """The classes and functions in an estimator that the user's own code has just built."""
-    packages: set[str] = field(default_factory=set)
-    """The libraries of its estimators. Learning adds classes: a network makes its optimiser."""
 
     def add(self, other: "Trusted") -> None:
         self.modules |= other.modules
         self.models |= other.models
-        self.objects = other.objects | self.objects
         self.parts |= other.parts
-        self.packages |= other.packages
 
     def covers(self, module: str) -> bool:
-        return any(is_within(module, named) for named in self.modules)
+        """Importing a package's `__main__` would run its program."""
+        named = any(is_within(module, each) for each in self.modules)
+        return named and "__main__" not in module.split(".")[1:]
 
 
 TRUSTED = Trusted()
+TEXTCLUST = "river.cluster.textclust"
+"""Its `Distances` looks up whatever attribute it is told to, so the user must name this module."""
+OBJECTS: ContextVar[Mapping[str, Any]] = ContextVar("objects", default=MappingProxyType({}))
+"""The estimators given to one call of `headrace.learn`, by the names that they run under."""
+
+
+@contextmanager
+def using(objects: Mapping[str, Any]) -> Iterator[None]:
+    token = OBJECTS.set(objects)
+    try:
+        yield
+    finally:
+        OBJECTS.reset(token)
 
 
 def is_estimator(name: str) -> bool:
@@ -49,7 +61,7 @@ def allow_models(names: Iterable[str], folder: Path = Path()) -> None:
     """Trust the modules of these models. Call it only with what the user wrote."""
     for name in filter(is_estimator, names):
         module = name.partition(":")[0]
-        if name not in TRUSTED.objects and _is_module_name(module):
+        if module != "object" and _is_module_name(module):
             allow_modules([module], folder)
             TRUSTED.models.add(name)
 
@@ -60,7 +72,7 @@ def allow_modules(modules: Iterable[str], folder: Path = Path()) -> None:
         if not _is_module_name(module):
             raise ConfigError(f"{module!r} is not a module's name, such as shop.models")
         # These two have stricter rules, which naming them must not lift.
-        if module.partition(".")[0] not in ("river", "numpy"):
+        if module == TEXTCLUST or module.partition(".")[0] not in ("river", "numpy"):
             TRUSTED.modules.add(module)
             if (path := str(folder.absolute())) not in sys.path:
                 sys.path.append(path)

@@ -67,6 +67,8 @@ def configure(state: State, settings: Settings) -> None:
     state.columns.configure(settings)
     if dropped := used.keys() & state.columns.ignored:
         _drop_from_pending(state, dropped)
+        if state.panel:
+            state.panel.drop_events()
     if len(tasks := settings.possible_tasks()) == 1:
         state.target.settle(tasks[0])
         set_task(state, tasks[0])
@@ -97,6 +99,7 @@ def seat_models(state: State) -> None:
     if panel := state.panel:
         settings = state.settings
         panel.seat(lineup(state, panel, settings), settings.seed, list(settings.columns))
+        panel.name_positive(settings.positive)
 
 
 def _drop_from_pending(state: State, columns: set[str]) -> None:

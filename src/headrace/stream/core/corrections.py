@@ -89,6 +89,8 @@ def forget(state: State, id: str) -> Outcome:
         state.watches.scores.shift.movers.discard(x)
         if state.panel:
             state.panel.forget_text(x)
+    if state.panel:
+        state.panel.drop_events()
     state.examples.discard(id)
     state.doubts.pop(id, None)
     _drop_rejections(state, id)

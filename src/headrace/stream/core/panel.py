@@ -27,6 +27,8 @@ from headrace.stream.core.class_scores import ClassScores
 from headrace.stream.core.findings import Findings
 from headrace.stream.core.number_scores import NumberScores
 from headrace.stream.core.records import Prediction, Vote
+from headrace.stream.core.target import folded
+from headrace.stream.schema import class_name
 from headrace.stream.settings import Settings
 
 Scores = ClassScores | NumberScores | Findings
@@ -86,6 +88,14 @@ class Panel:
         if self.contenders != (names := list(lineup)):
             self.contenders = names
             self._share_scores()
+
+    def name_positive(self, positive: str | None) -> None:
+        for model in self._adapted.values():
+            model.positive = folded(class_name(positive)) if positive else None
+
+    def drop_events(self) -> None:
+        for model in self._adapted.values():
+            model.drop_events()
 
     def prepared(self, x: Features) -> Features:
         """Give an event as the models would learn it."""
@@ -227,6 +237,7 @@ class Panel:
             member.scores = panel._scores(kept.scores)
         panel.contenders = [name for name in panel.members if name not in registry.BASELINES]
         panel._find_adapted()
+        panel.name_positive(settings.positive)
         panel._share_scores()
         return panel
 

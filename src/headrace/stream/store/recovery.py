@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -73,21 +72,27 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
     if shelf.newest_is_damaged:
         logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
     snapshot = shelf.sound[max(shelf.sound)]
-    replay, exact, predicted = Replay.start(snapshot), True, 0
+    replay, agreed, first = Replay.start(snapshot), 0, 0
+    exact, doubted = True, list[bytes]()
     for entry, outcomes, agrees in replay.batches(log, shard, settled):
-        made = [
-            out.value for each in outcomes for out in each.outputs if out.topic == "predictions"
-        ]
-        if exact and not agrees and not replay.upgraded:
-            published = scan(
-                log, shard.place("predictions"), snapshot.offsets["predictions"], settled=settled
-            )
-            values = (message.value for _, message in islice(published, predicted, None))
-            replay.unrepeatable = _to_blame(replay.state, made, values)
-        exact, predicted = exact and agrees, predicted + len(made)
-        if not agrees and not replay.upgraded and not replay.unrepeatable:
+        exact &= agrees
+        if not (first or agrees or replay.upgraded):
+            first = entry.mark.batch
+            if not (replay.state.panel and replay.state.panel.adapted):
+                break
+        outputs = (output for each in outcomes for output in each.outputs)
+        made = [output.value for output in outputs if output.topic == "predictions"]
+        if not first:
+            agreed += len(made)
+        elif not replay.upgraded:
+            doubted += made
+    if first:
+        published = scan(log, shard.place("predictions"), snapshot.offsets["predictions"], settled)
+        values = (message.value for _, message in islice(published, agreed, agreed + len(doubted)))
+        replay.unrepeatable = _to_blame(replay.state, doubted, values)
+        if not replay.unrepeatable:
             raise StateError(
-                f"{shard} no longer gives what it published in batch {entry.mark.batch:,}; "
+                f"{shard} no longer gives what it published in batch {first:,}; "
                 f"`headrace verify {shard.stream}` names the first difference"
             )
     if replay.upgraded:
@@ -96,14 +101,20 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
 
 
 def _to_blame(state: State, made: list[bytes], published: Iterable[bytes | None]) -> set[str]:
-    """Name the estimators whose votes differ, as long as every other model's are the same."""
+    """Name the estimators whose votes differ, if every id and every other vote is the same."""
     if not (state.panel and state.panel.adapted):
         return set()
     differing: set[str] = set()
-    with suppress(OutOfRangeError):
-        for now, then in zip(made, published, strict=False):
-            ours, theirs = (json.decode(each or b"{}").get("models", {}) for each in (now, then))
-            differing |= {name for name in ours if ours[name] != theirs.get(name)}
+    try:
+        for now, then in zip(made, published, strict=True):
+            ours, theirs = json.decode(now), json.decode(then or b"")
+            if ours["id"] != theirs["id"] or ours["models"].keys() != theirs["models"].keys():
+                return set()
+            differing |= {
+                name for name, vote in ours["models"].items() if vote != theirs["models"][name]
+            }
+    except (OutOfRangeError, ValueError, KeyError):  # What was published is gone or unreadable.
+        return set()
     return differing if differing <= state.panel.adapted.keys() else set()
 
 
