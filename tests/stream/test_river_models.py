@@ -156,6 +156,13 @@ def test_a_forgotten_event_leaves_the_stored_calls():
     assert b"a secret" not in msgpack.encode(driver.models())
 
 
+def test_the_note_on_forgetting_says_whose_naive_bayes_can():
+    driver = Driver(models=(BAYES,)).feed(numeric(5))
+    driver.send({"size": 1.0, "y": "big"}, id="x")
+    note = step(driver.state, Input("forget", encoded({"id": "x"}))).reason
+    assert note == f"{BAYES} cannot forget an example; only headrace's own naive Bayes can"
+
+
 def test_objects_of_each_kind_are_learned_and_can_be_pickled():
     frame = pd.DataFrame(numeric(60, "regression"))
     line = preprocessing.StandardScaler() | linear_model.LinearRegression()

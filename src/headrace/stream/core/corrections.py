@@ -109,7 +109,8 @@ def _take_back(state: State, earlier: Learned | None, x: Features | None) -> str
         return "it was learned too long ago for any model to take it back"
     if unable := unlearning.unlearn(state.panel, x, y, earlier.models):
         able = "naive Bayes with no steps in front" if state.panel.steps else "naive Bayes"
-        return f"{', '.join(unable)} cannot forget an example; only {able} can"
+        own = "headrace's own " if state.panel.adapted else ""
+        return f"{', '.join(unable)} cannot forget an example; only {own}{able} can"
     return None
 
 
