@@ -15,12 +15,18 @@ from tests.support import KINDS, rows
 _SHARED = {"target": "y", "columns": KINDS, "window": 50, "snapshot_seconds": 1e6}
 _SMALL = {"parameters": {"arf": {"n_models": 2}}}
 _VERDICTS = _SHARED | _SMALL | {"positive": "big", "false_positive_budget": 0.05}
+_FORESTS = ("arf", "bagging", "mondrian", "fast-forest")
 STREAMS = {
     "verdicts": _VERDICTS,
     "shards": _SHARED | _SMALL | {"task": "regression", "shards": 2},
     "corrected-tail": _VERDICTS | {"models": ["multinomial-nb", "gaussian-nb"], "parameters": {}},
     "young": _SHARED | {"models": ["linear"]},
-    "long-values": _SHARED | {"models": ["categorical-nb", "linear"], "ignore": ["email"]},
+    "long-values": _SHARED
+    | {
+        "models": ["categorical-nb", "linear", "gaussian-nb", "tree", *_FORESTS],
+        "parameters": {name: {"n_models": 2} for name in _FORESTS},
+        "ignore": ["email"],
+    },
     "large": _SHARED | {"models": ["multinomial-nb"], "max_remembered": 20},
 }
 EMAIL = "someone@example.org"
