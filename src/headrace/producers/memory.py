@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from headrace.errors import ConfigError
 from headrace.producers.options import DateOrder, DecimalMark, ReadOptions
+from headrace.stream.core.columns import stems
 from headrace.stream.log.protocol import Log, Message
 from headrace.stream.schema import FEATURE_KINDS, Kind, Schema
 from headrace.stream.store.checkpoints import Notes, note
@@ -43,7 +44,7 @@ class StreamMemory:
     def ignores(self, column: str) -> bool:
         """Tell if the settings ignore a column, or a path that it is nested under."""
         paths = self.settings.ignore if self.settings else ()
-        return any(column == path or column.startswith(f"{path}.") for path in paths)
+        return any(stem in paths for stem in stems(column))
 
     def options(self, given: ReadOptions) -> ReadOptions:
         """Fill in the conventions that were given before."""

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from headrace.errors import ConfigError, LogError
 from headrace.stream import trouble
 from headrace.stream.config import Config
-from headrace.stream.log.protocol import Log
+from headrace.stream.log.protocol import Log, unavailable
 from headrace.stream.runner import Runner, prepare
 from headrace.stream.store.checkpoints import Notes, note_group
 from headrace.stream.topics import OUTPUTS, Shard
@@ -126,10 +126,8 @@ class ShardThread(_Retrying):
         for place in places:
             if place.topic not in found:
                 raise missing(place.topic)
-            if place.partition >= found[place.topic].partitions:
-                raise LogError(f"topic {place.topic} has too few partitions")
-            if place.partition in found[place.topic].leaderless:
-                raise LogError(f"{place} has no leader")
+        if reason := unavailable(places, found):
+            raise LogError(reason)
 
     def _require_ownership(self) -> None:
         """Opening a writer fences any other, so two that both retried would do so for ever.
