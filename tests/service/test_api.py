@@ -5,6 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import date
+from select import select
 
 import numpy as np
 import pytest
@@ -103,10 +104,17 @@ def test_a_flood_of_large_bodies_gets_429_and_the_service_goes_on(service):
     address = (service.http.base_url.host, service.http.base_url.port)
     probe = {"features": {"note": "x" * 1_000}}
     with ExitStack() as open_sockets:
-        for _ in range(MAX_BYTES_IN_FLIGHT // MAX_BODY_BYTES):
-            sender = open_sockets.enter_context(socket.create_connection(address))
-            sender.sendall(head.encode() + bytes(MAX_BODY_BYTES - 1))
-        until(lambda: service.post("parcels/predict", probe).status_code == 429)
+        senders = set()
+
+        def probe_in_a_flood():
+            # A body that arrives beside a probe may be refused in its place, so send another.
+            senders.difference_update(select(list(senders), [], [], 0)[0])
+            while len(senders) < MAX_BYTES_IN_FLIGHT // MAX_BODY_BYTES:
+                senders.add(sender := open_sockets.enter_context(socket.create_connection(address)))
+                sender.sendall(head.encode() + bytes(MAX_BODY_BYTES - 1))
+            return service.post("parcels/predict", probe)
+
+        until(lambda: probe_in_a_flood().status_code == 429)
     until(lambda: service.post("parcels/predict", probe).status_code == 200)
 
 
