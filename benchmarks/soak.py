@@ -13,9 +13,9 @@ from msgspec import json
 
 from benchmarks.common import print_header, print_row, scratch
 from headrace.learners.model import Task
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Message
-from headrace.stream.runner import Runner, prepare
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 from headrace.stream.store.recovery import read_states
 from tests.support import KINDS, rows
@@ -38,7 +38,7 @@ CASES = {
 }
 
 
-class Watched(Runner):
+class Watched(StreamTask):
     """Reports just before a snapshot, when the journal's tail and so a recovery are longest."""
 
     case: Case
@@ -48,14 +48,14 @@ class Watched(Runner):
     cpu_seconds = 0.0
 
     def _tidy(self) -> None:
-        events, now = self.owner.state.counts.events, time.process_time()
+        events, now = self.committer.state.counts.events, time.process_time()
         if max(events / self.case.events, now / self.case.seconds) * CHECKS >= self.checks + 1:
             with multiprocessing.get_context("spawn").Pool(1) as elsewhere:
                 recovery = elsewhere.apply(_recovery_seconds, [self.folder, self.case])
             print_row(
                 f"{events:,}",
                 f"{psutil.Process().memory_info().rss / 1e6:.0f}",
-                f"{self.owner.state_bytes / 1e6:.1f}",
+                f"{self.committer.state_bytes / 1e6:.1f}",
                 f"{(now - self.cpu_seconds) / (events - self.events) * 1e6:.0f}",
                 f"{recovery:.1f}",
                 f"{sum(file.stat().st_size for file in self.folder.glob('log.db*')) / 1e6:.0f}",
@@ -77,7 +77,7 @@ def soak(case: Case) -> None:
         runner, producer = Watched(log, shard, settings), log.writer("producer")
         runner.case, runner.folder, runner.cpu_seconds = case, folder, time.process_time()
         while runner.checks < CHECKS:
-            if not runner.advance(timeout=0):
+            if not runner.process_batch(timeout=0):
                 producer.commit({shard.place("events"): list(islice(events, 10_000))})
 
 

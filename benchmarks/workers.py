@@ -9,8 +9,8 @@ from uuid import uuid4
 import pandas as pd
 
 from benchmarks.common import REPEATS, print_header, print_row, real_kafka, scratch
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Message, Place
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import Message, TopicPartition
 from tests.service.running import start_service
 from tests.support import until
 
@@ -38,8 +38,10 @@ def _rate(kafka: str, folder: Path, events: list[Message], workers: int) -> floa
         services = [stack.enter_context(start_service(folder, config)) for _ in range(workers)]
         until(lambda: all(service.is_ready() for service in services))
         writer = stack.enter_context(closing(log.writer(name)))
-        writer.commit({Place(f"{name}.events", n): events[n::SHARDS] for n in range(SHARDS)})
+        writer.commit(
+            {TopicPartition(f"{name}.events", n): events[n::SHARDS] for n in range(SHARDS)}
+        )
         started = time.perf_counter()
-        outputs = [Place(f"{name}.predictions", n) for n in range(SHARDS)]
+        outputs = [TopicPartition(f"{name}.predictions", n) for n in range(SHARDS)]
         until(lambda: sum(span.end for span in log.spans(outputs).values()) >= len(events))
         return len(events) / (time.perf_counter() - started)

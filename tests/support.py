@@ -10,17 +10,19 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
+from headrace.explain.reasons import explainer
 from headrace.stream.config import Config
-from headrace.stream.core import changes
-from headrace.stream.core.records import Input
-from headrace.stream.core.report import report
-from headrace.stream.core.step import step
-from headrace.stream.local import LocalWorker
-from headrace.stream.log.protocol import Message, Place
+from headrace.stream.log.protocol import Message, TopicPartition
 from headrace.stream.log.scan import scan
+from headrace.stream.processor import reconfigure
+from headrace.stream.processor.predictor import Predictor, answer_by_id
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.report import report
+from headrace.stream.processor.step import step
+from headrace.stream.runtime.local_worker import LocalWorker
+from headrace.stream.runtime.worker import Worker
 from headrace.stream.settings import Settings
 from headrace.stream.topics import OUTPUTS, create_inputs
-from headrace.stream.worker import Worker
 
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
 KINDS = {"size": "number", "noise": "number", "colour": "category", "note": "text"}
@@ -64,7 +66,7 @@ class Driver:
     """A stream with no log: inputs go straight to the step."""
 
     def __init__(self, **settings):
-        self.state = changes.new_state("test", 0, Settings(**{"target": "y"} | settings))
+        self.state = reconfigure.new_state("test", 0, Settings(**{"target": "y"} | settings))
         self.published = {topic: [] for topic in OUTPUTS}
 
     def send(self, value, op="event", **extra):
@@ -85,12 +87,14 @@ class Driver:
         return report([self.state])
 
     def models(self):
-        return {name: member.model.dump() for name, member in self.state.panel.members.items()}
+        return {name: member.model.dump() for name, member in self.state.model_set.entries.items()}
 
 
 def append(log, topic, values, partition=0):
     with closing(log.writer(f"test.{topic}")) as writer:
-        return writer.commit({Place(topic, partition): [Message(encoded(v)) for v in values]})
+        return writer.commit(
+            {TopicPartition(topic, partition): [Message(encoded(v)) for v in values]}
+        )
 
 
 def send(log, stream, values):
@@ -99,7 +103,9 @@ def send(log, stream, values):
 
 
 def raw(log, topic, partition=0):
-    return [message.value for _, message in scan(log, Place(topic, partition), settled=True)]
+    return [
+        message.value for _, message in scan(log, TopicPartition(topic, partition), settled=True)
+    ]
 
 
 def published(log, topic, partition=0):
@@ -162,3 +168,11 @@ def running(*arguments, **options):
     finally:
         process.kill()
         process.communicate()
+
+
+def predict(state, fields, explain=0):
+    return Predictor([state]).predict(fields, explainer=explainer(explain))
+
+
+def explain(state, id, limit):
+    return answer_by_id(state, id, explainer(limit))

@@ -8,7 +8,7 @@ from river import evaluate, metrics
 
 import headrace
 from headrace.errors import ConfigError, EventError
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.settings import Settings
 from tests.support import KINDS, Driver, learn_waiting, rows, send
 

@@ -19,7 +19,7 @@ from benchmarks.speed.isolation import elsewhere, run
 from benchmarks.speed.preparing import new_trial, with_topics
 from benchmarks.speed.trial import Latency, Trial
 from headrace.stream.log.opening import open_log
-from headrace.stream.log.protocol import Keep, Message, Place, Reader
+from headrace.stream.log.protocol import Message, Reader, Retention, TopicPartition
 from tests.service.running import start_service
 
 EVENTS_PER_SECOND = 1_000
@@ -41,14 +41,14 @@ def _once(contender: str, trial: Trial, kafka: str) -> Latency:
         if contender == "embedded":
             trial, state = trial._replace(topic="speed"), folder / "state"
             with closing(open_log(None, state)) as log:
-                log.create(dict.fromkeys([trial.topic, trial.answers], Keep.RECENT), 1)
+                log.create(dict.fromkeys([trial.topic, trial.answers], Retention.RECENT), 1)
         else:
             trial, state = with_topics(trial, kafka, []), None
         _send(trial, state, [first])
         with (
             _serving(contender, trial, state, folder),
             closing(open_log(trial.kafka, state)) as log,
-            closing(log.reader({Place(trial.answers): 0})) as reader,
+            closing(log.reader({TopicPartition(trial.answers): 0})) as reader,
         ):
             _arrivals(reader, 1)  # The contender is up and running.
             with elsewhere(_send, trial, state, events) as sent:
@@ -89,7 +89,9 @@ def _producing(trial: Trial) -> Iterator[Callable]:
 @contextmanager
 def _appending(trial: Trial, state: Path) -> Iterator[Callable]:
     with closing(open_log(None, state)) as log, closing(log.writer("sender")) as writer:
-        yield lambda events: writer.commit({Place(trial.topic): list(map(Message, events))})
+        yield lambda events: writer.commit(
+            {TopicPartition(trial.topic): list(map(Message, events))}
+        )
 
 
 def _arrivals(reader: Reader, count: int) -> list[float]:

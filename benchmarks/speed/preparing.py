@@ -11,8 +11,8 @@ from kafka import KafkaAdminClient, KafkaProducer
 
 from benchmarks.speed.cases import HOUSES, Case
 from benchmarks.speed.trial import Trial
+from headrace.features.schema import FEATURE_KINDS
 from headrace.producers.dataset import open_dataset
-from headrace.stream.schema import FEATURE_KINDS
 
 
 def new_trial(case: Case, data: Path, scratch: Path, limit: int | None) -> Trial:

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from headrace.features.schema import Schema
 from headrace.producers.options import ReadOptions
-from headrace.stream.schema import Schema
 
 Example = tuple[dict[str, Any], Any]
 _CHUNK_ROWS = 1_000

@@ -6,21 +6,21 @@ from contextlib import closing
 import pytest
 
 from headrace.errors import FencedError, LogError, OutOfRangeError
-from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
 from headrace.stream.log.scan import scan
 from tests.support import append, raw, until
 
 
 @pytest.fixture
 def place(log, name):
-    log.create({name: Keep.UNTIL_TRIMMED}, 2)
-    return Place(name, 0)
+    log.create({name: Retention.UNTIL_TRIMMED}, 2)
+    return TopicPartition(name, 0)
 
 
 def test_topics_are_created_once_and_only_grow(log, name):
     assert log.partitions(name) == 0
     for asked, expected in [(2, 2), (1, 2), (3, 3)]:
-        log.create({name: Keep.RECENT}, asked)
+        log.create({name: Retention.RECENT}, asked)
         assert log.partitions(name) == expected
 
 
@@ -29,7 +29,9 @@ def test_records_come_back_whole_and_in_order(log, place):
     messages += [Message(None, b"tombstone"), Message(bytes(2_000_000))]
     with closing(log.writer(place.topic)) as writer:
         writer.commit({place: messages[:10]})
-        ends = writer.commit({place: messages[10:], Place(place.topic, 1): [Message(b"other")]})
+        ends = writer.commit(
+            {place: messages[10:], TopicPartition(place.topic, 1): [Message(b"other")]}
+        )
     records = list(scan(log, place, settled=True))
     assert [message for _, message in records] == messages
     assert ends[place] == records[-1][0] + 1
@@ -59,7 +61,7 @@ def test_a_new_writer_fences_the_old_one_of_its_name_only(log, place):
 def test_a_failed_commit_leaves_nothing(log, place):
     with closing(log.writer(place.topic)) as writer, pytest.raises(LogError):
         writer.commit(
-            {place: [Message(bytes(300_000))] * 3, Place(place.topic, 9): [Message(b"x")]}
+            {place: [Message(bytes(300_000))] * 3, TopicPartition(place.topic, 9): [Message(b"x")]}
         )
     with closing(log.writer(place.topic)) as writer:
         writer.commit({place: [Message(b"next")]})
@@ -76,16 +78,16 @@ def test_trimmed_records_are_never_skipped_silently(log, place):
 
 
 def test_a_keyed_topic_keeps_the_latest_of_each_key(log, name):
-    log.create({name: Keep.LATEST_BY_KEY}, 1)
+    log.create({name: Retention.LATEST_BY_KEY}, 1)
     with closing(log.writer(name)) as writer:
         for key, value in [(b"a", b"1"), (b"b", b"2"), (b"a", b"3")]:
-            writer.commit({Place(name): [Message(value, key)]})
-    latest = {each.key: each.value for _, each in scan(log, Place(name), settled=True)}
+            writer.commit({TopicPartition(name): [Message(value, key)]})
+    latest = {each.key: each.value for _, each in scan(log, TopicPartition(name), settled=True)}
     assert latest == {b"a": b"3", b"b": b"2"}
 
 
 def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, place, name):
-    everything = {place, Place(name, 1)}
+    everything = {place, TopicPartition(name, 1)}
     first, second = (log.group(name, [name], address, session=6) for address in ("one", "two"))
     assert log.holder(name, place) is None
     assert until(lambda: (held := first.poll(0.05)) is not None and [held]) == [everything]

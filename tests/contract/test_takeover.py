@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, FencedError
-from headrace.stream.log.protocol import Keep, Message, Place
-from headrace.stream.runner import Runner, prepare
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 from headrace.stream.store.recovery import read_states
-from headrace.stream.store.snapshots import KEPT, read_shelf
+from headrace.stream.store.snapshots import KEPT, read_index
 from headrace.stream.store.verify import verify
 from headrace.stream.topics import Shard
 from tests.support import Driver, append, learn_waiting, published, rows, send, until
@@ -36,20 +36,20 @@ def test_each_owner_goes_on_where_the_last_left_off(log, name, clean_stop):
 
 def test_a_zombie_publishes_nothing(log, name):
     [shard] = prepare(log, name, SETTINGS)
-    with closing(Runner(log, shard, SETTINGS)) as zombie:
+    with closing(StreamTask(log, shard, SETTINGS)) as zombie:
         send(log, name, EVENTS)
         learn_waiting(log, name, SETTINGS)
         with pytest.raises(FencedError):
-            until(lambda: zombie.advance(0.1))
+            until(lambda: zombie.process_batch(0.1))
     assert published(log, f"{name}.predictions") == uninterrupted(EVENTS)
 
 
 def test_reading_a_stream_does_not_fence_its_owner(log, name):
     [shard] = prepare(log, name, SETTINGS)
-    with closing(Runner(log, shard, SETTINGS)) as runner:
+    with closing(StreamTask(log, shard, SETTINGS)) as runner:
         for count in (1, 2):
             send(log, name, EVENTS[:1])
-            until(lambda: runner.advance(0.1))
+            until(lambda: runner.process_batch(0.1))
             until(lambda count=count: read_states(log, name)[0].counts.learned == count)
 
 
@@ -71,7 +71,7 @@ def test_old_snapshots_journal_and_learned_events_are_trimmed_but_no_unlearned_e
         send(log, name, EVENTS[start : start + 50])
         learn_waiting(log, name, settings)
     send(log, name, EVENTS[250:])
-    assert len(read_shelf(log, Shard(name), settled=True).sound) == KEPT
+    assert len(read_index(log, Shard(name), settled=True).sound) == KEPT
     assert verify(log, Shard(name)).after_event == 150
     assert 50 <= len(published(log, f"{name}.events")) < 60
     assert learn_waiting(log, name, settings)["lost"] == 0
@@ -79,9 +79,9 @@ def test_old_snapshots_journal_and_learned_events_are_trimmed_but_no_unlearned_e
 
 
 def test_events_removed_before_they_were_read_are_counted_loudly(log, name, caplog):
-    orders = Place(f"{name}-orders")
+    orders = TopicPartition(f"{name}-orders")
     settings = replace(SETTINGS, topics=(orders.topic,))
-    log.create({orders.topic: Keep.RECENT}, 1)
+    log.create({orders.topic: Retention.RECENT}, 1)
     append(log, orders.topic, EVENTS[:100])
     learn_waiting(log, name, settings)
     log.trim(orders, append(log, orders.topic, EVENTS[100:])[orders] - 50)
@@ -95,7 +95,7 @@ def test_verify_names_a_record_that_the_journal_does_not_give(log, name):
     send(log, name, EVENTS[:100])
     learn_waiting(log, name, SETTINGS)
     with closing(log.writer("forger")) as writer:
-        writer.commit({Place(f"{name}.predictions"): [Message(b'{"id":"forged"}')]})
+        writer.commit({TopicPartition(f"{name}.predictions"): [Message(b'{"id":"forged"}')]})
     assert "is not in the journal" in until(lambda: verify(log, Shard(name)).difference)
     send(log, name, EVENTS[100:])
     learn_waiting(log, name, SETTINGS)

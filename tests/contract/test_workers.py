@@ -6,11 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError
-from headrace.stream import owner
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import report
-from headrace.stream.core.step import step_all
-from headrace.stream.log.protocol import Keep
+from headrace.explain.model_summary import model_summary
+from headrace.stream.log.protocol import Retention
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.report import report
+from headrace.stream.processor.step import step_all
+from headrace.stream.runtime import committer
 from headrace.stream.settings import Settings
 from headrace.stream.store.recovery import read_states
 from tests.support import (
@@ -18,6 +19,7 @@ from tests.support import (
     Driver,
     append,
     learn_waiting,
+    predict,
     published,
     rows,
     send,
@@ -32,11 +34,11 @@ EVENTS = list(rows(300))
 
 def learned(worker):
     runners = [thread.runner for thread in list(worker.threads.values())]
-    return sum(runner.owner.state.counts.learned for runner in runners if runner)
+    return sum(runner.committer.state.counts.learned for runner in runners if runner)
 
 
 def spread(log, topic, events, partitions):
-    log.create({topic: Keep.RECENT}, partitions)
+    log.create({topic: Retention.RECENT}, partitions)
     for partition in range(partitions):
         append(log, topic, events[partition::partitions], partition)
 
@@ -76,7 +78,7 @@ def test_a_users_topic_may_come_later_grow_and_hold_anything(log, name):
     assert all(words in reasons for words in ("not valid JSON", "not a JSON object", "larger than"))
 
 
-def test_shards_add_up_and_their_naive_bayes_merges_into_one_learners(log, name):
+def test_shards_add_up_their_counts_and_average_their_answers(log, name):
     settings = replace(SETTINGS, topics=(f"{name}-orders",), shards=2)
     spread(log, f"{name}-orders", EVENTS, partitions=4)
     result = learn_waiting(log, name, settings)
@@ -84,15 +86,14 @@ def test_shards_add_up_and_their_naive_bayes_merges_into_one_learners(log, name)
     assert result["learned"] == result["models"]["linear"]["total"]["scored"] == 300
 
     states = read_states(log, name)
-    merged, single = KeptModels(states), Driver(models=MODELS, columns=KINDS).feed(EVENTS)
-    alone = [KeptModels([state]) for state in states]
-    whole = KeptModels([single.state])
-    assert merged.describe()["multinomial-nb"] == whole.describe()["multinomial-nb"]
+    single = Driver(models=MODELS, columns=KINDS).feed(EVENTS).state
+    merged = model_summary([state.model_set for state in states], "multinomial-nb")
+    assert merged == model_summary([single.model_set], "multinomial-nb")
     for event in rows(20, seed=1):
-        votes, expected = merged.predict(event).models, whole.predict(event).models
-        assert votes["gaussian-nb"].proba == pytest.approx(expected["gaussian-nb"].proba, abs=1e-6)
-        halves = [shard.predict(event).models["linear"].proba["big"] for shard in alone]
-        assert votes["linear"].proba["big"] == pytest.approx(sum(halves) / 2)
+        together = Predictor(states).predict(event).models
+        for model in ("gaussian-nb", "linear"):
+            halves = [predict(state, event).models[model].proba["big"] for state in states]
+            assert together[model].proba["big"] == pytest.approx(sum(halves) / 2)
 
 
 def test_changing_the_number_of_shards_loses_and_doubles_nothing(log, name):
@@ -105,7 +106,7 @@ def test_changing_the_number_of_shards_loses_and_doubles_nothing(log, name):
 
 def test_a_bug_in_one_stream_does_not_stop_another(embedded, monkeypatch):
     monkeypatch.setattr(
-        owner,
+        committer,
         "step_all",
         lambda state, inputs: step_all(state, inputs) if state.stream == "b" else 1 / 0,
     )

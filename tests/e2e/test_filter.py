@@ -19,7 +19,7 @@ from headrace.errors import LogError
 from headrace.producers.mail.identity import identify
 from headrace.stream.log.opening import open_log
 from headrace.stream.store.recovery import read_states
-from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.snapshots import read_index
 from headrace.stream.topics import Shard
 from tests import needs
 from tests.producers.letters import ENVELOPE, letter, letters, store
@@ -190,7 +190,7 @@ def test_with_no_service_snapshots_are_rare_and_the_tail_is_short(embedded, monk
     assert ask(SPAM, "--learn=spam")["status"] == "corrected"
     assert ask(HAM, "--keep", "--why")["verdict"] == "unsure"
     assert ask(SPAM, "--forget")["status"] == "forgotten"
-    shelf = read_shelf(embedded, Shard("mail"))
+    shelf = read_index(embedded, Shard("mail"))
     assert [snapshot.mark.batch for snapshot in shelf.sound.values()] == [0, 3]
     with embedded.borrow("", [Shard("mail").place("journal")]), pytest.raises(LogError):
         ask(HAM, "--learn=ham")

@@ -12,7 +12,7 @@ import pytest
 from river import feature_extraction, forest, naive_bayes
 
 from headrace.stream.log.opening import open_log
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.protocol import TopicPartition
 from headrace.stream.log.scan import scan
 from tests import needs, own_models
 from tests.support import headrace, options_for, rows, running, until, write_csv
@@ -75,7 +75,7 @@ def test_the_labels_are_those_of_a_plain_loop(case, where, name, tmp_path):
 
         def made():
             topic = f"{name}.predictions"
-            found = scan(log, Place(topic)) if log.describe([topic]) else ()
+            found = scan(log, TopicPartition(topic)) if log.describe([topic]) else ()
             return [json.loads(message.value) for _, message in found]
 
         first = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": path_with_tests()}

@@ -8,9 +8,9 @@ from itertools import cycle
 
 import httpx
 
-from headrace.stream.core.class_scores import ClassScores
-from headrace.stream.core.grades import Grades
-from headrace.stream.owner import Owner
+from headrace.stream.processor.metrics.classification import ClassificationMetrics
+from headrace.stream.processor.metrics.window import PredictionWindow
+from headrace.stream.runtime.committer import Committer
 
 PATHS = {"reports": "/streams/{}", "/metrics": "/metrics", "/inspect": "/streams/{}/inspect"}
 
@@ -38,15 +38,15 @@ def polling(get, streams, pause=0.002):
             thread.join()
 
 
-def stall_readers(patch, seconds, when=lambda owner: True):
+def stall_readers(patch, seconds, when=lambda committer: True):
     """Pause while grading answers, on any thread but one that is learning or taking a snapshot."""
-    add, owning, owners = Grades.add, threading.local(), {}
+    add, owning, owners = PredictionWindow.add, threading.local(), {}
 
     def marked(method):
-        def call(owner, *arguments, **options):
+        def call(committer, *arguments, **options):
             owning.now = True
-            result = method(owner, *arguments, **options)
-            owners[owner._shard] = owner
+            result = method(committer, *arguments, **options)
+            owners[committer._shard] = committer
             return result
 
         return call
@@ -57,11 +57,11 @@ def stall_readers(patch, seconds, when=lambda owner: True):
         return add(*arguments)
 
     for name in ("__init__", "take"):
-        patch(Owner, name, marked(getattr(Owner, name)))
-    patch(Grades, "add", stalled)
+        patch(Committer, name, marked(getattr(Committer, name)))
+    patch(PredictionWindow, "add", stalled)
 
 
 def let_readers_change_state(patch):
     """Take both guards out: readers grade in place, and a snapshot does not wait for them."""
-    patch(ClassScores, "_graded", lambda scores: scores.catch_up() or scores)
-    patch(Owner, "_dump", lambda owner: owner.state.dump())
+    patch(ClassificationMetrics, "_graded", lambda scores: scores.catch_up() or scores)
+    patch(Committer, "_dump", lambda committer: committer.state.dump())

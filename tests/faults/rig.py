@@ -13,8 +13,8 @@ import httpx
 import tomli_w
 
 from headrace.errors import LogError
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import TopicPartition
 from tests import needs
 from tests.faults.readers import polling
 from tests.support import KINDS, rows, until, write_csv
@@ -122,7 +122,7 @@ class Rig:
 
     def _ends(self, topic, streams):
         with suppress(LogError):
-            places = [Place(f"{name}.{topic}") for name in streams or self.streams]
+            places = [TopicPartition(f"{name}.{topic}") for name in streams or self.streams]
             if all(self.log.partitions(place.topic) for place in places):
                 return {place: span.end for place, span in self.log.spans(places).items()}
         return None

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import zip_longest
 
 from headrace.stream.config import load_config
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.store.recovery import read_states
 from headrace.stream.topics import OUTPUTS
 from tests.faults import scenarios

@@ -4,22 +4,22 @@ import sys
 from uuid import uuid4
 
 from headrace.cli.main import main
-from headrace.stream.owner import Owner
+from headrace.stream.runtime.committer import Committer
 from tests.faults import readers
 
 
 def without_fencing():
-    from headrace.stream.log.kafka import KafkaLog
+    from headrace.stream.log.kafka.log import KafkaLog
 
     writer = KafkaLog.writer
     KafkaLog.writer = lambda log, name: writer(log, f"{name}.{uuid4()}")
 
 
 def without_bookmarks():
-    from headrace.stream.store.checkpoints import Notes
+    from headrace.stream.store.metadata import Metadata
 
-    of_kind = Notes.of_kind
-    Notes.of_kind = lambda notes, kind, to: [] if kind == "file" else of_kind(notes, kind, to)
+    of_kind = Metadata.of_kind
+    Metadata.of_kind = lambda notes, kind, to: [] if kind == "file" else of_kind(notes, kind, to)
 
 
 def without_journal():
@@ -36,7 +36,7 @@ GUARDS = {
 }
 
 if __name__ == "__main__":
-    readers.stall_readers(setattr, seconds=0.1, when=Owner.snapshot_is_due)
+    readers.stall_readers(setattr, seconds=0.1, when=Committer.snapshot_is_due)
     if sys.argv[1]:
         GUARDS[sys.argv[1]]()
     sys.exit(main(sys.argv[2:]))

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from headrace.learners.calibration import Calibrator, softmax
+from headrace.learners.stats.calibration import Calibrator, softmax
 
 
 @pytest.mark.parametrize("true_slope", [0.1, 1.0, 5.0])

@@ -6,8 +6,9 @@ from random import Random
 import pytest
 from river import naive_bayes
 
-from headrace.learners import category_counts, registry
+from headrace.learners import registry
 from headrace.learners.model import Counting, Features
+from headrace.learners.naive_bayes import category_counts
 from tests.learners.streams import loss, numbers_only, restored, run, stored, stream, trained
 from tests.support import Driver
 

@@ -4,11 +4,12 @@ import pytest
 from river import forest
 
 from headrace.errors import ConfigError
-from headrace.learners import encoding, registry
-from headrace.learners.class_tree import ClassTree
-from headrace.learners.forest import ForestParameters
+from headrace.learners import registry
+from headrace.learners.arf.base import ForestParameters
+from headrace.learners.arf.classifier_tree import ClassTree
 from headrace.learners.model import Features
-from headrace.learners.river_hooks import NativeTree
+from headrace.learners.preprocessing import encoding
+from headrace.learners.river_private import NativeTree
 from tests.learners.streams import loss, numbers_only, run, stored, stream, trained
 
 each_task = pytest.mark.parametrize("task", ["classification", "regression"])

@@ -4,7 +4,7 @@ import pytest
 
 from headrace.learners import registry
 from headrace.learners.model import Features
-from headrace.stream.core.panel import Panel
+from headrace.stream.processor.model_set import ModelSet
 from headrace.stream.settings import Settings
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 
@@ -38,10 +38,10 @@ def test_forgetting_common_values_costs_no_accuracy(name, task):
 
 @pytest.mark.parametrize("clip", [None, 3.0])
 def test_a_panel_leaves_exact_unlearning_to_the_models_that_can(clip):
-    panel = Panel("classification", Settings(target="y", clip=clip))
-    panel.seat({"multinomial-nb": {}, "linear": {}}, 0)
+    model_set = ModelSet("classification", Settings(target="y", clip=clip))
+    model_set.set_models({"multinomial-nb": {}, "linear": {}}, 0)
     for x, y in [*stream("classification", 9), (SECRET, "red")]:
-        panel.learn(x, y)
-    panel.forget_text(SECRET)
-    assert b"zebra" not in stored(panel.members["linear"].model)
-    assert (b"zebra" in stored(panel.members["multinomial-nb"].model)) == (clip is None)
+        model_set.learn(x, y)
+    model_set.forget_text(SECRET)
+    assert b"zebra" not in stored(model_set.entries["linear"].model)
+    assert (b"zebra" in stored(model_set.entries["multinomial-nb"].model)) == (clip is None)

@@ -9,8 +9,8 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from headrace.learners import category_counts, gaussian_nb
 from headrace.learners.model import Counting, Features, likeliest
+from headrace.learners.naive_bayes import category_counts, gaussian
 from tests.learners.streams import numbers_only, stored, stream, trained
 
 EXAMPLES = list(stream("classification", 120))
@@ -140,7 +140,7 @@ def test_unlearning_what_was_never_learned_does_no_harm():
 
 def test_memory_is_bounded_and_common_values_are_kept(monkeypatch):
     monkeypatch.setattr(category_counts, "MAX_COUNTS", 40)
-    monkeypatch.setattr(gaussian_nb, "MAX_GAUSSIANS", 10)
+    monkeypatch.setattr(gaussian, "MAX_GAUSSIANS", 10)
     model = bayes(
         (Features({f"n{i}": 1.0}, x.categories | {"visit": str(i)}), y)
         for i, (x, y) in enumerate(stream("classification", 1000))

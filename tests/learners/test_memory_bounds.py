@@ -4,9 +4,11 @@ from random import Random
 
 import pytest
 
-from headrace.learners import category_counts, gaussian_nb, registry
+from headrace.learners import registry
 from headrace.learners.model import Features
-from headrace.learners.steps import Steps, selection
+from headrace.learners.naive_bayes import category_counts, gaussian
+from headrace.learners.preprocessing import selection
+from headrace.learners.preprocessing.pipeline import Pipeline
 from tests.learners.streams import restored, stored, trained
 from tests.learners.test_conformance import every_learner
 
@@ -26,7 +28,7 @@ SMALL = {
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(category_counts, "MAX_COUNTS", LIMIT)
-    monkeypatch.setattr(gaussian_nb, "MAX_GAUSSIANS", LIMIT)
+    monkeypatch.setattr(gaussian, "MAX_GAUSSIANS", LIMIT)
     monkeypatch.setattr(selection, "MAX_SUMS", 10 * LIMIT)
 
 
@@ -86,7 +88,7 @@ def test_long_values_are_still_told_apart(name):
 
 
 def test_select_counts_long_class_names_against_its_limit():
-    steps = Steps(select=1)
+    steps = Pipeline(select=1)
     for x, y in examples("classification", 300, columns=60, classes=40, label=200):
         steps.learn(x, y)
     steps._steps["select"]._review()

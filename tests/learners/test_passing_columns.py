@@ -9,10 +9,10 @@ import pytest
 from headrace.learners import registry
 from headrace.learners.fast_forest.estimators import FastForestRegressor
 from headrace.learners.model import Features
-from headrace.learners.steps import Steps
+from headrace.learners.preprocessing.pipeline import Pipeline
 from headrace.stored import state as stored_state
 from headrace.stored import steps as stored_steps
-from headrace.stream.core.panel import Panel
+from headrace.stream.processor.model_set import ModelSet
 from headrace.stream.settings import Settings
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 from tests.learners.test_conformance import assert_sound, every_learner
@@ -27,9 +27,9 @@ def small(name):
 
 
 def panel_of(task, names=(), **steps):
-    panel = Panel(task, Settings(target="y", **steps))
-    panel.seat({name: small(name) for name in names or registry.models_for(task)}, 0)
-    return panel
+    model_set = ModelSet(task, Settings(target="y", **steps))
+    model_set.set_models({name: small(name) for name in names or registry.models_for(task)}, 0)
+    return model_set
 
 
 def widened(example, count, prefix="passing"):
@@ -42,18 +42,18 @@ def widened(example, count, prefix="passing"):
     return Features(*(dict(sorted(part.items())) for part in (numbers, categories, texts))), y
 
 
-def teach(panel, examples):
+def teach(model_set, examples):
     predictions = []
     for x, y in examples:
-        predictions.append(panel.predict(x, ""))
-        panel.score(predictions[-1], y)
-        panel.learn(x, y)
+        predictions.append(model_set.predict(x, ""))
+        model_set.score(predictions[-1], y)
+        model_set.learn(x, y)
     return predictions
 
 
-def knowledge(panel):
-    models = {name: stored(member.model) for name, member in panel.members.items()}
-    return models, panel.steps and stored(panel.steps)
+def knowledge(model_set):
+    models = {name: stored(member.model) for name, member in model_set.entries.items()}
+    return models, model_set.steps and stored(model_set.steps)
 
 
 @pytest.mark.parametrize(
@@ -62,41 +62,43 @@ def knowledge(panel):
 @pytest.mark.parametrize(("wide", "width"), [([40], 7_000), (range(60, 66), 100)])
 def test_wide_events_leave_no_trace_in_any_model(task, steps, wide, width):
     examples = list(stream(task, 80))
-    panel, control = panel_of(task, **steps), panel_of(task, **steps)
+    model_set, control = panel_of(task, **steps), panel_of(task, **steps)
     for at, example in enumerate(examples):
-        panel.learn(*(widened(example, width) if at in wide else example))
+        model_set.learn(*(widened(example, width) if at in wide else example))
         control.learn(*example)
-    assert knowledge(panel) == knowledge(control)
+    assert knowledge(model_set) == knowledge(control)
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_wide_first_event_takes_no_room(task):
     first, *rest = stream(task, 20)
-    panel = panel_of(task)
-    teach(panel, [widened(first, 2_000), *rest])
-    for model in knowledge(panel)[0].values():
+    model_set = panel_of(task)
+    teach(model_set, [widened(first, 2_000), *rest])
+    for model in knowledge(model_set)[0].values():
         assert b"passing" not in model
 
 
 @pytest.mark.parametrize("lifetime", [1, 5])
 def test_ever_new_names_leave_room_for_a_rare_late_column(lifetime):
-    panel, random, sizes = panel_of("regression", ["tree"]), Random(0), []
+    model_set, random, sizes = panel_of("regression", ["tree"]), Random(0), []
     for at in range(6_000):
         flag = {"rare": 1.0} if at > 1_000 and at % 300 == 0 else {}
         keyed = {f"by_id.{at // lifetime}.{i}": 1.0 for i in range(3)}
-        panel.learn(Features({"a": random.random()} | keyed | flag), 0.0)
+        model_set.learn(Features({"a": random.random()} | keyed | flag), 0.0)
         if at % 500 == 499:
-            sizes.append(len(msgspec.msgpack.encode(panel.dump().admission)))
-    assert list(panel.members["tree"].model.encoder.numbers) == ["a", "rare"]
+            sizes.append(len(msgspec.msgpack.encode(model_set.dump().admission)))
+    assert list(model_set.entries["tree"].model.encoder.numbers) == ["a", "rare"]
     assert max(sizes) < 500_000
 
 
 def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
-    panel = panel_of("classification", ["multinomial-nb"])
+    model_set = panel_of("classification", ["multinomial-nb"])
     for at in range(1, 6_000):
         rare = at % 1_000 == 0
-        panel.learn(Features({}, {"flag": "on"} if rare else {"a": "b"}), "odd" if rare else "even")
-    assert panel.members["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
+        model_set.learn(
+            Features({}, {"flag": "on"} if rare else {"a": "b"}), "odd" if rare else "even"
+        )
+    assert model_set.entries["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
 
 
 @every_learner
@@ -108,26 +110,26 @@ def test_unknown_columns_do_not_change_an_answer(name, task):
 
 
 def test_one_huge_text_adds_few_words_but_lasting_long_texts_are_read_whole():
-    panel = panel_of("classification", ["multinomial-nb"])
-    teach(panel, stream("classification", 30))
-    counts = panel.members["multinomial-nb"].model.counts.feature_counts
+    model_set = panel_of("classification", ["multinomial-nb"])
+    teach(model_set, stream("classification", 30))
+    counts = model_set.entries["multinomial-nb"].model.counts.feature_counts
     known, huge = len(counts), Features(texts={"note": " ".join(map(str, range(100_000)))})
-    panel.learn(huge, "red")
+    model_set.learn(huge, "red")
     assert len(counts) < known + 100
-    teach(panel, [(huge, "red")] * 4)
+    teach(model_set, [(huge, "red")] * 4)
     assert "note:2000" in counts
 
 
 def test_a_truly_wide_stream_is_learned_from_its_second_event():
-    panel = panel_of("classification", ["gaussian-nb"])
-    teach(panel, [widened(example, 2_000) for example in stream("classification", 2)])
-    assert len(panel.members["gaussian-nb"].model.numbers) == 2_002
+    model_set = panel_of("classification", ["gaussian-nb"])
+    teach(model_set, [widened(example, 2_000) for example in stream("classification", 2)])
+    assert len(model_set.entries["gaussian-nb"].model.numbers) == 2_002
 
 
-def learned_columns(panel, events):
+def learned_columns(model_set, events):
     for numbers in events:
-        panel.learn(Features(numbers), "y")
-    return panel.members["gaussian-nb"].model.describe()["numbers"]
+        model_set.learn(Features(numbers), "y")
+    return model_set.entries["gaussian-nb"].model.describe()["numbers"]
 
 
 def columns(count):
@@ -142,10 +144,10 @@ def test_seasonal_columns_keep_what_was_learned_unless_they_take_much_room(width
 
 
 def test_a_seasonal_column_that_never_returns_is_retired():
-    panel = panel_of("classification", ["gaussian-nb"])
-    assert learned_columns(panel, [columns(1)] * 300 + [{}] * 1_000)
-    panel.admission.state.events += 100_000
-    assert not learned_columns(panel, [{}] * 64)
+    model_set = panel_of("classification", ["gaussian-nb"])
+    assert learned_columns(model_set, [columns(1)] * 300 + [{}] * 1_000)
+    model_set.admission.state.events += 100_000
+    assert not learned_columns(model_set, [{}] * 64)
 
 
 def test_two_wide_events_make_no_season():
@@ -155,9 +157,9 @@ def test_two_wide_events_make_no_season():
 
 def test_a_table_whose_first_row_is_nearly_empty_is_learned_whole():
     events = [columns(1), columns(40), columns(60)]
-    panel = panel_of("classification", ["gaussian-nb"])
+    model_set = panel_of("classification", ["gaussian-nb"])
     model = trained("gaussian-nb", "classification", [(Features(x), "y") for x in events])
-    assert learned_columns(panel, events) == model.describe()["numbers"]
+    assert learned_columns(model_set, events) == model.describe()["numbers"]
 
 
 def test_many_columns_added_at_once_are_soon_learned():
@@ -195,7 +197,7 @@ def test_columns_that_stop_are_retired_whatever_the_batches_and_restarts(task, s
         assert data == msgspec.msgpack.encode(single.dump())
         assert (b"passing" in data) == (start < 220)
         settings = Settings(target="y", **steps)
-        batched = Panel.load(msgspec.msgpack.decode(data, type=stored_state.Panel), settings)
+        batched = ModelSet.load(msgspec.msgpack.decode(data, type=stored_state.ModelSet), settings)
 
 
 @every_learner
@@ -250,15 +252,15 @@ def test_any_retirement_survives_a_restart_and_reading(name, task):
 
 def test_any_retirement_from_the_steps_survives_a_restart_and_reading():
     random, settings = Random(1), {"clip": 3.0, "select": 5, "pca": 2}
-    steps = Steps(**settings)
+    steps = Pipeline(**settings)
     for turn in range(30):
         steps.retire(frozenset("abcdefg" if turn % 7 == 0 else random.sample("abcdefg", 2)))
-        twin = Steps(**settings)
-        twin.load(msgspec.msgpack.decode(stored(steps), type=stored_steps.Steps))
+        twin = Pipeline(**settings)
+        twin.load(msgspec.msgpack.decode(stored(steps), type=stored_steps.Pipeline))
         for _ in range(random.choice([1, 5, 40])):
             x, y = random_event(random)
             json.dumps(twin.describe(), allow_nan=False)
-            assert twin.apply(x) == steps.apply(x)
+            assert twin.transform(x) == steps.transform(x)
             twin.learn(x, y)
             steps.learn(x, y)
         assert stored(twin) == stored(steps)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.learners.model import MAX_MAGNITUDE
-from headrace.learners.scaling import MAX_Z, Scaler
+from headrace.learners.preprocessing.scaling import MAX_Z, Scaler
 
 
 def normal(size, mean=0.0, deviation=1.0):

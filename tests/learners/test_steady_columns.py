@@ -6,7 +6,7 @@ import pytest
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
-from headrace.learners.steps import Steps
+from headrace.learners.preprocessing.pipeline import Pipeline
 from tests.learners.streams import numbers_only, run, stream, trained
 
 MONTHS = [[1] * 3_000 + [2] * 300, [11] * 1_500 + [12] * 1_500 + [1] * 300]
@@ -54,7 +54,7 @@ def test_naive_bayes_takes_it_for_a_constant_in_the_classes_where_it_is_one():
 
 
 def test_the_steps_take_it_for_a_constant_too():
-    steps = Steps(clip=3.0, pca=2, pca_scaled=True)
+    steps = Pipeline(clip=3.0, pca=2, pca_scaled=True)
     for x, y in with_rate(stream("regression", 200), [0.3, 0.1 + 0.2]):
         steps.learn(x, y)
     assert "rate" not in steps.describe()["clip"]

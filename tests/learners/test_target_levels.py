@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from headrace.learners.model import Features
-from headrace.learners.target_scaling import TargetScaler
+from headrace.learners.preprocessing.target_scaling import TargetScaler
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 
 TASK = "regression"

@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
-from headrace.learners.trees.mondrian_tree import ClassTree
-from headrace.learners.trees.node import Lesson
+from headrace.learners.tree.mondrian_tree import ClassTree
+from headrace.learners.tree.node import EncodedTarget
 from tests import needs
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 from tests.learners.test_forests import GOOD, each_task, endless_detail
@@ -156,7 +156,7 @@ def test_a_mondrian_tree_is_rivers():
         point, slot = dict(enumerate(x.numbers.values())), int(index > 0 and y == "True")
         if len(known := theirs.predict_proba_one(point)) == 2:
             assert ours.predict(point, [0, 1]) == list(known.values())
-        ours.learn(point, Lesson(slot, 1.0), 1.0, 2**20)
+        ours.learn(point, EncodedTarget(slot, 1.0), 1.0, 2**20)
         theirs.learn_one(point, slot)
     assert ours.leaves > 10
 

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.learners.model import Features
-from headrace.learners.terms import terms
-from headrace.learners.words import MAX_CHARACTERS, plain, words
+from headrace.learners.naive_bayes.terms import terms
+from headrace.learners.text.words import MAX_CHARACTERS, plain, words
 
 
 @pytest.mark.parametrize(

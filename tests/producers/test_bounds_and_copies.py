@@ -6,7 +6,7 @@ import pytest
 
 from headrace.errors import SourceError
 from headrace.producers.options import ReadOptions
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.protocol import TopicPartition
 from headrace.stream.log.scan import scan
 from tests.producers.reading import Read, save
 from tests.producers.test_replay import ROWS, SETTINGS, replay, start
@@ -23,7 +23,7 @@ def test_a_huge_id_is_rejected_in_a_record_that_a_broker_would_take(embedded, tm
     ids = ["x" * 600_000, *range(9)]
     path = write_csv(tmp_path / "s.csv", [{"k": id} | ROWS[n] for n, id in enumerate(ids)])
     replay(embedded, "s", path, reading=ReadOptions(target="y", id="k"))
-    _, record = next(scan(embedded, Place("s.events")))
+    _, record = next(scan(embedded, TopicPartition("s.events")))
     assert len(record.value + record.key + b"".join(dict(record.headers).values())) < 1_000_000
     report = learn_waiting(embedded, "s", SETTINGS)
     assert (report["learned"], report["rejected"]) == (9, 1)

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from headrace.errors import ConfigError, SourceError
-from headrace.stream.schema import Schema
+from headrace.features.schema import Schema
 from tests.producers.reading import Read, read, save
 
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.errors import HeadraceError
+from headrace.features.schema import Schema
 from headrace.producers.dataset import open_dataset
 from headrace.producers.mail.identity import identify
 from headrace.producers.mail.mbox import split_mails
 from headrace.producers.options import ReadOptions
-from headrace.stream.schema import Schema
 from tests.producers.letters import ENVELOPE, letter, letters, store
 
 SPAM = letters("spam", 5)

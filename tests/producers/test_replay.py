@@ -8,12 +8,12 @@ from itertools import islice
 import pytest
 
 from headrace.errors import ConfigError, SourceError
-from headrace.producers import pacing
 from headrace.producers.dataset import open_dataset
-from headrace.producers.memory import StreamMemory
 from headrace.producers.options import ReadOptions
-from headrace.producers.replay import Replay
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay import pacing
+from headrace.producers.replay.memory import StreamMemory
+from headrace.producers.replay.options import SendOptions
+from headrace.producers.replay.replay import Replay
 from headrace.stream.settings import Settings
 from tests.support import learn_waiting, published, raw, rows, until, write_csv
 

@@ -9,7 +9,7 @@ import pytest
 import headrace
 from headrace.cli.app import run_command
 from headrace.errors import SourceError
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.settings import Settings
 from tests.support import learn_waiting, published, raw, rows, write_csv
 

@@ -10,8 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 import headrace
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.view import saved_view
-from headrace.stream.core import publishing
-from headrace.stream.core.records import Alert
+from headrace.stream.processor import publishing
+from headrace.stream.processor.records import Alert
 from tests import needs, support
 from tests.service.running import PARCELS, learn_bodies, start_service
 from tests.support import Driver, rows, running, until, write_csv

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from headrace.explain.figures.types import MAX_CLASSES
 from headrace.service.dashboard.view import MAX_INPUTS, MAX_PAIRS, stream_view
-from headrace.stream.core import publishing
-from headrace.stream.core.records import Alert
-from headrace.stream.insight.exhibits.figures import MAX_CLASSES
+from headrace.stream.processor import publishing
+from headrace.stream.processor.records import Alert
 from tests.support import Driver, rows
 
 

@@ -8,9 +8,9 @@ import pytest
 from kafka import KafkaAdminClient
 
 from headrace.errors import ConfigError, LogError
-from headrace.stream import owner
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Keep, Message
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import Message, Retention
+from headrace.stream.runtime import committer
 from headrace.stream.settings import Settings
 from headrace.stream.topics import checkpoints
 from tests.service.running import learn_bodies, start_service
@@ -48,7 +48,7 @@ def test_refused_and_damaged_streams_stop_alone_and_say_why(tmp_path, where, log
     changed, damaged, misspelt, modelless, good = (name + each for each in "abcde")
     send(log, changed, rows(20))
     learn_waiting(log, changed, SETTINGS)
-    log.create({f"{damaged}.snapshots": Keep.UNTIL_TRIMMED}, 1)
+    log.create({f"{damaged}.snapshots": Retention.UNTIL_TRIMMED}, 1)
     append(log, f"{damaged}.snapshots", [b"half a snapsh"])
     streams = {
         changed: TABLE | {"target": "colour"},
@@ -109,7 +109,7 @@ def test_a_worker_exits_when_no_stream_can_run(tmp_path):
 
 
 def test_a_shard_is_retried_alone_and_loses_nothing(log, name, monkeypatch):
-    take, failures = owner.Owner.take, [LogError("a hiccup")]
+    take, failures = committer.Committer.take, [LogError("a hiccup")]
 
     def failing(self, inputs, *more, **options):
         if self.state.stream == name and failures:
@@ -119,7 +119,7 @@ def test_a_shard_is_retried_alone_and_loses_nothing(log, name, monkeypatch):
     with serving(log, {name: SETTINGS, f"{name}b": SETTINGS}, group=name) as worker:
         until(lambda: not worker.not_ready())
         other = worker.runner(worker.shards[1])
-        monkeypatch.setattr(owner.Owner, "take", failing)
+        monkeypatch.setattr(committer.Committer, "take", failing)
         send(log, name, rows(30))
         until(lambda: len(published(log, f"{name}.predictions")) == 30)
         assert not failures and worker.runner(worker.shards[1]) is other

@@ -3,14 +3,14 @@ import json
 from contextlib import closing
 from threading import Event
 
+from headrace.explain.inspection import inspection
 from headrace.service import inspector
 from headrace.service.bodies import Predict
-from headrace.service.host import Showcase
+from headrace.service.host import ReadOnlyHost
 from headrace.service.routing import Router
-from headrace.stream.core.records import Input
-from headrace.stream.insight.inspection import inspection
-from headrace.stream.local import LocalWorker
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.records import Input
+from headrace.stream.runtime.local_worker import LocalWorker
 from headrace.stream.settings import Settings
 from tests.service.running import learn_bodies
 from tests.support import encoded, rows
@@ -37,7 +37,7 @@ def test_a_slow_inspection_holds_nothing_up_and_is_shared(tmp_path, monkeypatch)
         return inspection(states, models)
 
     async def scenario(runner):
-        (showcase := Showcase()).add([runner])
+        (showcase := ReadOnlyHost()).add([runner])
         router = Router(showcase, None)
         asking = inspector.Inspector(router)
         both = asyncio.gather(asking.inspect("s"), asking.inspect("s"))

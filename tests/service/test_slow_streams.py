@@ -9,9 +9,9 @@ import pytest
 
 from headrace.service import app, inspector, verbs
 from headrace.service.server import Listener
-from headrace.stream import owner
-from headrace.stream.core import step
-from headrace.stream.core.state import State
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.state import State
+from headrace.stream.runtime import committer
 from headrace.stream.settings import Settings
 from tests.service.running import learn_bodies
 from tests.support import rows, serving, until
@@ -66,8 +66,8 @@ class Hold:
 @pytest.mark.parametrize(
     ("holder", "function", "path", "body"),
     [
-        (owner, "step_all", "/learn", LEARN),
-        (step, "predict", "/predict", PLAIN),
+        (committer, "step_all", "/learn", LEARN),
+        (Predictor, "predict", "/predict", PLAIN),
         (app, "report", "", None),
         (State, "dump", "/inspect", None),
         (inspector, "inspection", "/inspect", None),
@@ -94,11 +94,11 @@ def test_all_else_answers(embedded, monkeypatch, holder, function, path, body):
 
 def test_a_slow_stream_is_named_and_keeps_its_last_metrics(embedded, monkeypatch, caplog):
     from headrace.service import reads
-    from headrace.stream import trouble
+    from headrace.stream.runtime import health
 
-    monkeypatch.setattr(trouble, "SLOW_STEP_SECONDS", 0.1)
+    monkeypatch.setattr(health, "SLOW_STEP_SECONDS", 0.1)
     monkeypatch.setitem(reads.PATIENCE_SECONDS, "view", 0.5)
-    hold = Hold(monkeypatch, owner, "step_all")
+    hold = Hold(monkeypatch, committer, "step_all")
     with service_for(embedded, {"slow": SETTINGS}) as (_, http):
         until(lambda: 'stream="slow"} 10.0' in http.get("/metrics").text)
         with hold.during(lambda: http.post("/streams/slow/learn", json=LEARN)):
@@ -113,7 +113,7 @@ def test_a_slow_stream_is_named_and_keeps_its_last_metrics(embedded, monkeypatch
 def test_what_waits_for_a_slow_stream_leaves_room_for_others(embedded, monkeypatch):
     monkeypatch.setattr(verbs, "MAX_BYTES_IN_FLIGHT", 500_000)
     large = {"features": {"note": "x" * 100_000}, "label": "big"}
-    hold = Hold(monkeypatch, owner, "step_all")
+    hold = Hold(monkeypatch, committer, "step_all")
     with (
         service_for(embedded, {"slow": SETTINGS, "quick": SETTINGS}) as (_, http),
         hold.during(lambda: http.post("/streams/slow/learn", json=large)) as pool,
@@ -125,13 +125,13 @@ def test_what_waits_for_a_slow_stream_leaves_room_for_others(embedded, monkeypat
 
 
 def test_a_write_that_was_given_up_does_not_stay_in_the_queue(embedded, monkeypatch):
-    from headrace.service import desk
+    from headrace.service import shard_handler
 
-    hold = Hold(monkeypatch, owner, "step_all")
+    hold = Hold(monkeypatch, committer, "step_all")
     with service_for(embedded, {"slow": SETTINGS}) as (_, http):
         with hold.during(lambda: http.post("/streams/slow/learn", json=LEARN)):
-            monkeypatch.setattr(desk, "TIMEOUT_SECONDS", 0.05)
+            monkeypatch.setattr(shard_handler, "TIMEOUT_SECONDS", 0.05)
             assert http.post("/streams/slow/learn", json=LEARN).status_code == 503
-            monkeypatch.setattr(desk, "TIMEOUT_SECONDS", 30)
+            monkeypatch.setattr(shard_handler, "TIMEOUT_SECONDS", 30)
         http.post("/streams/slow/learn", json=LEARN).raise_for_status()
         assert http.get("/streams/slow").json()["learned"] == 12

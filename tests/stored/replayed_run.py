@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 from headrace.producers.options import ReadOptions
 from headrace.stored import FORMAT
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import report
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.report import report
 from headrace.stream.settings import Settings
 from headrace.stream.store.recovery import read_states
 from tests.producers.test_replay import replay
@@ -55,7 +55,7 @@ def replay_rows(log, stream, folder, count, **sending):
 
 def knowledge(log, stream):
     states = read_states(log, stream)
-    models, result = KeptModels(states), report(states)
+    models, result = Predictor(states), report(states)
     guesses = [
         {
             name: vote.proba["big"] if vote.proba and "big" in vote.proba else vote.value

@@ -5,9 +5,9 @@ from hashlib import sha256
 
 import pytest
 
-from headrace.stream.core import changes
-from headrace.stream.core.records import Input
-from headrace.stream.core.step import STEP_VERSION, step_all
+from headrace.stream.processor import reconfigure
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.step import STEP_VERSION, step_all
 from headrace.stream.store.build import environment, this_build
 from tests.stored.fixtures import FOLDER, roughly
 from tests.stream.crashing import TASKS, eventful, settings_for
@@ -29,7 +29,7 @@ def flood(task):
 
 def outputs(task):
     """A digest of all, which holds within one environment, and a sample, which holds in any."""
-    state = changes.new_state(task, 0, settings_for(task))
+    state = reconfigure.new_state(task, 0, settings_for(task))
     outcomes = step_all(state, [*eventful(task), *flood(task)])
     published = [each for outcome in outcomes for each in outcome.outputs]
     sample = published[::50] + [each for each in published if each.topic == "alerts"]

@@ -7,11 +7,11 @@ import pytest
 from msgspec import DecodeError, msgpack, to_builtins
 
 from headrace import stored
-from headrace.stream.core.report import report
-from headrace.stream.core.state import State
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.report import report
+from headrace.stream.processor.state import State
 from headrace.stream.store.recovery import read_states
-from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.snapshots import read_index
 from headrace.stream.topics import shards_of
 from tests.service.running import start_service
 from tests.stored import killed_run, replayed_run
@@ -110,7 +110,7 @@ def comparable(plain):
 def test_the_whole_state_survives_load_and_dump(tmp_path, fixture):
     streams = unpack(fixture, tmp_path)
     with closing(EmbeddedLog(tmp_path)) as log:
-        shelves = [read_shelf(log, shard) for each in streams for shard in shards_of(log, each)]
+        shelves = [read_index(log, shard) for each in streams for shard in shards_of(log, each)]
     for snapshot in (shelf.sound[max(shelf.sound)] for shelf in shelves):
         kept = stored.decode(snapshot.state, stored.state.State, snapshot.format)
         migrated = to_builtins(kept, builtin_types=[bytes])

@@ -1,20 +1,22 @@
 """The stored types are frozen, and fit the runtime's. Run, it records a new format's."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 from msgspec import Struct, inspect, json, msgpack
 
 from headrace import stored
 from headrace.errors import FormatError
-from headrace.learners import registry, river_hooks
-from headrace.stream.core.records import Alert, BrokenRow
-from headrace.stream.core.state import State
-from headrace.stream.log.protocol import Message, Place
+from headrace.features.schema import Schema
+from headrace.learners import registry, river_private
+from headrace.stream.log.protocol import Message, TopicPartition
 from headrace.stream.log.scan import scan
-from headrace.stream.schema import Schema
+from headrace.stream.processor.records import Alert, BrokenRow
+from headrace.stream.processor.state import State
 from headrace.stream.settings import Settings
-from headrace.stream.store.checkpoints import Notes
 from headrace.stream.store.frames import from_chunks, to_chunks
+from headrace.stream.store.metadata import Metadata
 from tests.stored import replayed_run
 from tests.stored.fixtures import FOLDER
 from tests.support import Driver, append, learn_waiting, rows, send
@@ -89,6 +91,7 @@ def test_the_layout_tells_a_new_key_from_a_new_name():
 
 
 def pairs(one, other):
+    one = vars(one) if isinstance(one, SimpleNamespace) else one
     if isinstance(one, Struct):
         yield type(one), type(other)
         names = [name for name in one.__struct_fields__ if hasattr(other, name)]
@@ -126,18 +129,18 @@ def test_every_attribute_of_a_state_is_stored():
         (state, stored.state.State, set()),
         (state.join, stored.join.Join, set()),
         (state.columns, stored.state.Columns, {"kinds", "ignored"}),
-        (state.panel, stored.state.Panel, {"contenders"}),
+        (state.model_set, stored.state.ModelSet, {"candidates"}),
     ]:
         public = {name for name in vars(held) if not name.startswith("_")}
         assert public - derived == set(stored_type.__struct_fields__)
 
 
 def test_a_renamed_field_cannot_be_dropped_in_silence():
-    judge = Driver(positive="big").state.judge
-    fields = [name.replace("ham", "negatives") for name in judge.__struct_fields__]
-    renamed = msgspec.defstruct("Judge", fields)(*msgspec.structs.astuple(judge))
+    threshold_policy = Driver(positive="big").state.threshold_policy
+    fields = [name.replace("ham", "negatives") for name in threshold_policy.__struct_fields__]
+    renamed = msgspec.defstruct("Judge", fields)(*msgspec.structs.astuple(threshold_policy))
     with pytest.raises(FormatError, match="`ham`"):
-        stored.convert(renamed, stored.state.Judge)
+        stored.convert(renamed, stored.state.ThresholdPolicy)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +157,7 @@ def test_a_renamed_field_cannot_be_dropped_in_silence():
 def test_a_mismatch_is_no_damage_and_no_older_snapshot_stands_in(embedded, change):
     send(embedded, "s", rows(20))
     learn_waiting(embedded, "s", SETTINGS)
-    *_, frame = from_chunks(scan(embedded, Place("s.snapshots")))
+    *_, frame = from_chunks(scan(embedded, TopicPartition("s.snapshots")))
     snapshot = frame.decode(stored.log.Snapshot)
     change(state := msgpack.decode(snapshot.state))
     snapshot.state = msgpack.encode(state)
@@ -174,11 +177,11 @@ def test_a_frame_of_another_type_is_no_damage(embedded, topic):
 def test_a_newer_format_is_refused_rather_than_skipped(embedded, monkeypatch):
     learn_waiting(embedded, "s", SETTINGS)
     note = Message(json.encode({"format": stored.FORMAT + 1}), json.encode(["shard", "0"]))
-    embedded.writer("newer").commit({Place("s.checkpoints"): [note]})
+    embedded.writer("newer").commit({TopicPartition("s.checkpoints"): [note]})
     with monkeypatch.context() as newer:
         newer.setattr(stored, "FORMAT", stored.FORMAT + 1)
         chunks = to_chunks("from the future")
-    for read in (lambda: list(from_chunks(enumerate(chunks))), Notes(embedded, "s").handovers):
+    for read in (lambda: list(from_chunks(enumerate(chunks))), Metadata(embedded, "s").handovers):
         with pytest.raises(FormatError, match="upgrade headrace"):
             read()
 
@@ -186,9 +189,9 @@ def test_a_newer_format_is_refused_rather_than_skipped(embedded, monkeypatch):
 @pytest.mark.parametrize("model", ["gaussian-nb", "arf", "mondrian"])
 def test_the_native_bytes_of_another_river_are_not_guessed_at(model, monkeypatch):
     state = Driver(models=(model,)).feed(rows(20)).state
-    assert river_hooks.RIVER.encode() in state.dump()
+    assert river_private.RIVER.encode() in state.dump()
     with monkeypatch.context() as other:
-        other.setattr(river_hooks, "RIVER", "0.270.1")
+        other.setattr(river_private, "RIVER", "0.270.1")
         dumped = state.dump()
     with pytest.raises(FormatError, match=r"stored with River 0\.270\.1"):
         State.load(dumped)

@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from headrace.learners.registry import models_for
-from headrace.stream.core.records import Input
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.runner import Runner, prepare
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.records import Input
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 from tests.support import encoded, rows
 
@@ -80,16 +80,16 @@ def live(folder, task, chance, batches, showcase=None):
     settings = settings_for(task)
     with closing(CrashingLog(folder, chance)) as log, suppress(CrashError):
         [shard] = prepare(log, task, settings)
-        with closing(Runner(log, shard, settings)) as runner:
+        with closing(StreamTask(log, shard, settings)) as runner:
             if showcase:
                 showcase.add([runner])
             for _ in range(batches):
-                inputs = runner.intake.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
+                inputs = runner.source.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
                 if not inputs:
                     return True
                 runner._take_polled(inputs)
                 if chance.random() < 0.4:
-                    runner.tidy()
+                    runner.checkpoint()
     return False
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.protocol import TopicPartition
 from tests.support import encoded, until
 
 
@@ -46,4 +46,4 @@ class User:
 
 
 def start_of(log, topic):
-    return log.spans([Place(topic)])[Place(topic)].start
+    return log.spans([TopicPartition(topic)])[TopicPartition(topic)].start

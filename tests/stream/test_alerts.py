@@ -6,11 +6,11 @@ from itertools import chain
 import pytest
 
 from headrace.learners.model import Features
-from headrace.stream.core.baseline_watch import BaselineRace
-from headrace.stream.core.column_watch import ColumnWatch
-from headrace.stream.core.rejection_watch import RejectionWatch
-from headrace.stream.core.shift_watch import ShiftWatch
-from headrace.stream.core.state import State
+from headrace.stream.processor.monitors.baseline import BaselineMonitor
+from headrace.stream.processor.monitors.columns import ColumnMonitor
+from headrace.stream.processor.monitors.concept_drift import DriftMonitor
+from headrace.stream.processor.monitors.rejections import RejectionMonitor
+from headrace.stream.processor.state import State
 from tests.support import KINDS, Driver, encoded, rows
 
 NOTHING = Features()
@@ -28,7 +28,7 @@ def raised(observe, inputs):
 
 
 def shifts(losses, task="classification", features=lambda: NOTHING):
-    watch = ShiftWatch()
+    watch = DriftMonitor()
     return raised(lambda loss: watch.observe([features()], [loss], task), losses)
 
 
@@ -70,14 +70,14 @@ def test_a_second_shift_is_a_second_episode():
 
 
 def test_wide_events_are_sampled_within_a_bound():
-    watch, wide = ShiftWatch(), Features({f"f{n}": 1.0 for n in range(10_000)})
+    watch, wide = DriftMonitor(), Features({f"f{n}": 1.0 for n in range(10_000)})
     for _ in range(5_000):
         watch.observe([wide], [0.0], "classification")
-    assert 0 < sum(map(len, watch.movers.sample)) < 2_500_000
+    assert 0 < sum(map(len, watch.feature_drift.sample)) < 2_500_000
 
 
 def lags(ours, theirs):
-    race = BaselineRace()
+    race = BaselineMonitor()
     return list(raised(lambda pair: race.add([pair[0]], [pair[1]]), zip(ours, theirs, strict=True)))
 
 
@@ -94,7 +94,7 @@ def test_falling_behind_a_baseline_counts_once_an_episode_and_not_in_warm_up():
 
 
 def column_changes(kind, *stretches):
-    watch = ColumnWatch()
+    watch = ColumnMonitor()
     alerts = watch.observe(
         [encoded({"c": value}) for value in chain.from_iterable(stretches)], {"c": kind}
     )
@@ -137,7 +137,7 @@ def test_a_column_that_comes_and_goes_has_not_vanished(period):
 )
 def test_rejections_are_flagged_when_they_surge(stretches, count):
     reasons = ["it is bad" if rejected else None for rejected in flips(*stretches)]
-    assert len(raised(RejectionWatch().observe, reasons)) == count
+    assert len(raised(RejectionMonitor().observe, reasons)) == count
 
 
 def alerts_of(driver):

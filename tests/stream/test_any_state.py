@@ -5,9 +5,9 @@ import random
 import pytest
 
 from headrace.learners import registry
-from headrace.stream.core.records import Input
-from headrace.stream.core.state import State
-from headrace.stream.core.step import step_all
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.state import State
+from headrace.stream.processor.step import step_all
 from tests.support import Driver, encoded
 
 LABELS = [

@@ -1,11 +1,10 @@
 """No event leaves a lasting cost, bounds hold in bytes, and reading changes nothing."""
 
-from headrace.stream.core.answering import explain, predict
-from headrace.stream.core.records import Input
-from headrace.stream.core.report import unsure
-from headrace.stream.core.step import step
-from headrace.stream.insight.inspection import explanation, inspection
-from tests.support import Driver, encoded, rows
+from headrace.explain.inspection import explanation, inspection
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.report import unsure
+from headrace.stream.processor.step import step
+from tests.support import Driver, encoded, explain, predict, rows
 
 
 def test_columns_that_stop_coming_are_retired():

@@ -2,7 +2,7 @@ import pytest
 
 from headrace.errors import ConfigError
 from headrace.stream.config import load_config
-from headrace.stream.runner import prepare
+from headrace.stream.runtime.task import prepare
 
 STREAM = '[streams.sms]\ntarget = "label"\n'
 

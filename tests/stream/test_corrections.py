@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from headrace.stream.core.state import State
-from headrace.stream.core.step import predict
-from tests.support import Driver
+from headrace.stream.processor.state import State
+from tests.support import Driver, predict
 
 LEARNED, WRONG = 1_500, 600
 
@@ -28,7 +27,7 @@ def error(driver, label_of):
             for votes, y in answers
         )
         / len(answers)
-        for name in driver.state.panel.contenders
+        for name in driver.state.model_set.candidates
     }
 
 
@@ -60,14 +59,14 @@ def test_a_lone_correction_is_learned_once_and_with_nothing_stale():
     events = [x | {"y": "yes" if risk > 0 else "no"} for x, risk in customers(300, 0)]
     driver = Driver(id="k", models=("arf",)).feed(events)
     driver.label("c0", "no" if events[0]["y"] == "yes" else "yes")
-    assert driver.state.panel.members["arf"].model.describe()["learned"] == 301
+    assert driver.state.model_set.entries["arf"].model.describe()["learned"] == 301
 
 
 def test_a_flood_on_large_events_rehearses_few_of_them():
     events = [{"k": n, "text": f"w{n} " + "x" * 400_000, "y": "no"} for n in range(20)]
     driver = Driver(id="k", models=("arf",), columns={"text": "text"}).feed(events)
     driver.label(0, "yes")
-    assert driver.state.panel.members["arf"].model.describe()["learned"] < 25
+    assert driver.state.model_set.entries["arf"].model.describe()["learned"] < 25
 
 
 @pytest.mark.parametrize("model", ["linear", "multinomial-nb", "tree"])

@@ -10,9 +10,9 @@ import pytest
 
 from headrace.cli.app import run_command
 from headrace.errors import StateError
-from headrace.stream.log import embedded_rows
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.log.embedded import rows as embedded_rows
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
 from headrace.stream.settings import Settings
 from headrace.stream.topics import Shard
 from tests.support import append, learn_waiting, raw, rows, send, serving, until, write_csv
@@ -145,7 +145,7 @@ def test_a_trimmed_file_of_the_same_length_does_not_fill_a_gap(state, tmp_path):
     state("replay", old, new, "--target", "y")
     state.harm("data", "s.events", 1)
     with state.log() as log:
-        log.trim(Place("s.events"), 30)
+        log.trim(TopicPartition("s.events"), 30)
     assert "do not give" in state("replay", old)
     assert "filled in" in state("replay", new, "--name", "s")
 
@@ -194,9 +194,9 @@ def test_a_service_goes_on_with_its_other_streams(state, caplog):
 
 
 def test_a_damaged_key_costs_no_note(state):
-    place = Place("notes")
+    place = TopicPartition("notes")
     with state.log() as log:
-        log.create({"notes": Keep.LATEST_BY_KEY}, 1)
+        log.create({"notes": Retention.LATEST_BY_KEY}, 1)
         writer = log.writer("notes")
         writer.commit({place: [Message(b"zero", b"0"), Message(b"one", b"1")]})
         state.sql("UPDATE runs SET key = ? WHERE key = ?", b"1", b"0")
@@ -236,7 +236,7 @@ def test_a_spare_snapshot_stands_in_but_verify_tells(state, twin, how, topic, in
 def test_no_flipped_bit_in_the_file_changes_what_is_read(state, tmp_path):
     values, chance, noticed = [b"%d" % n for n in range(90)], random.Random(0), 0
     with state.log() as log:
-        log.create({"t": Keep.UNTIL_TRIMMED}, 1)
+        log.create({"t": Retention.UNTIL_TRIMMED}, 1)
         append(log, "t", values)
     whole = (state.path / "log.db").read_bytes()
     # The first page has only the tables' definitions.
@@ -248,7 +248,7 @@ def test_no_flipped_bit_in_the_file_changes_what_is_read(state, tmp_path):
         (state.path / "log.db").write_bytes(flipped)
         try:
             with state.log() as log:
-                log.create({"t": Keep.UNTIL_TRIMMED}, 1)
+                log.create({"t": Retention.UNTIL_TRIMMED}, 1)
                 assert raw(log, "t") == values, at
         except StateError:
             noticed += 1
@@ -258,8 +258,8 @@ def test_no_flipped_bit_in_the_file_changes_what_is_read(state, tmp_path):
 def test_rows_and_polls_are_bounded_in_bytes(state):
     values = [bytes([n]) * 900_000 for n in range(30)]
     with state.log() as log:
-        log.create({"t": Keep.UNTIL_TRIMMED}, 1)
+        log.create({"t": Retention.UNTIL_TRIMMED}, 1)
         append(log, "t", values)
-        polled = log.reader({Place("t"): 0}).poll(limit=1_000, timeout=0)
+        polled = log.reader({TopicPartition("t"): 0}).poll(limit=1_000, timeout=0)
         assert sum(len(each.messages) for each in polled) < 10
         assert raw(log, "t") == values

@@ -10,11 +10,11 @@ import httpx
 import pytest
 
 from headrace.errors import StateError
-from headrace.service.host import Showcase
+from headrace.service.host import ReadOnlyHost
 from headrace.service.server import Listener
 from headrace.stream.envelope import to_message
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import TopicPartition
 from headrace.stream.topics import OUTPUTS, create_inputs
 from tests import needs
 from tests.faults import readers
@@ -26,7 +26,9 @@ def filled(folder):
     log = EmbeddedLog(folder)
     for task in TASKS:
         create_inputs(log, task, 1)
-        log.writer("test").commit({Place(f"{task}.events"): list(map(to_message, eventful(task)))})
+        log.writer("test").commit(
+            {TopicPartition(f"{task}.events"): list(map(to_message, eventful(task)))}
+        )
     return closing(log)
 
 
@@ -47,7 +49,7 @@ def uninterrupted(tmp_path_factory):
 
 def finish(folder, task, seed):
     """Live until the end, beside readers. Say how many lives that took."""
-    chance, lives, showcase = random.Random(seed), 1, Showcase()
+    chance, lives, showcase = random.Random(seed), 1, ReadOnlyHost()
     listener = Listener("127.0.0.1", 0)
     with (
         listener.serving(showcase),

@@ -1,5 +1,5 @@
 from headrace.learners.model import Features
-from headrace.stream.core.examples import MAX_BYTES, MAX_EXAMPLES, Examples
+from headrace.stream.processor.sample import MAX_BYTES, MAX_EXAMPLES, Examples
 from tests.support import Driver
 
 

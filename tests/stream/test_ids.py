@@ -5,11 +5,11 @@ import random
 import pytest
 from msgspec import json
 
+from headrace.features.schema import Schema
 from headrace.producers.mail.assemble import mail_schema
-from headrace.stream.core.records import Input
-from headrace.stream.core.state import State
-from headrace.stream.core.step import step, step_all
-from headrace.stream.schema import Schema
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.state import State
+from headrace.stream.processor.step import step, step_all
 from tests.support import Driver, encoded, rows
 
 SECRET = "my secret plan for tonight"
@@ -159,7 +159,7 @@ def test_a_forget_reaches_the_shift_sample_rejections_and_their_alert():
     forget(driver, "m1")
     http(driver, {"n": "secret", "y": "a"}, "m1")
     state = driver.state
-    assert "secret" not in repr([state.history, state.watches.scores, state.examples])
+    assert "secret" not in repr([state.history, state.monitors.scores, state.examples])
 
 
 def test_an_id_whose_features_have_gone_is_forgotten_with_a_note():

@@ -5,16 +5,16 @@ from contextlib import closing
 import pytest
 from msgspec import json, structs
 
-from headrace.stream import owner
-from headrace.stream.core.records import BrokenRow, Input
+from headrace.features.schema import Schema
 from headrace.stream.envelope import to_message
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Place
-from headrace.stream.schema import Schema
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import TopicPartition
+from headrace.stream.processor.records import BrokenRow, Input
+from headrace.stream.runtime import committer
 from headrace.stream.settings import Settings
-from headrace.stream.store.journal import Mark, entries_after
+from headrace.stream.store.journal import CommitPoint, entries_after
 from headrace.stream.store.recovery import read_states
-from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.snapshots import read_index
 from headrace.stream.store.verify import verify
 from headrace.stream.topics import OUTPUTS, Shard
 from tests.support import Driver, append, learn_waiting, raw, send
@@ -37,14 +37,14 @@ def log(tmp_path):
 
 def stored(log):
     """The journal and the snapshots, decompressed, and every output."""
-    journal = [entry.inputs for entry, _ in entries_after(log, Shard("s"), Mark(), None)]
-    snapshots = [each.state for each in read_shelf(log, Shard("s")).sound.values()]
+    journal = [entry.inputs for entry, _ in entries_after(log, Shard("s"), CommitPoint(), None)]
+    snapshots = [each.state for each in read_index(log, Shard("s")).sound.values()]
     return repr([journal, snapshots, [raw(log, f"s.{topic}") for topic in OUTPUTS]])
 
 
 def broken(reason, **extra):
     row = Input("broken", json.encode(BrokenRow(f"1,{SECRET}", reason)), "a.csv:2", **extra)
-    return {Place("s.events"): [to_message(row)]}
+    return {TopicPartition("s.events"): [to_message(row)]}
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -93,8 +93,8 @@ def test_an_upgrade_redacts_the_rejections_that_the_state_holds(log, monkeypatch
     settings = structs.replace(BASE, **WAYS["ignore"])
     send(log, "s", [PRIVATE | {"n": "many"}, PRIVATE | {"n": "many", "pad": "x" * 600}])
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(owner, "redacted", lambda state, inputs: inputs)
-        earlier_release.setattr(owner, "this_build", lambda: "earlier")
+        earlier_release.setattr(committer, "redacted", lambda state, inputs: inputs)
+        earlier_release.setattr(committer, "this_build", lambda: "earlier")
         assert SECRET in repr(learn_waiting(log, "s", settings))
     assert SECRET not in repr(learn_waiting(log, "s", settings))
 
@@ -118,7 +118,7 @@ def test_a_replays_schema_applies_from_its_own_row_whatever_the_batch(log, batch
     ]
     learn_waiting(log, "s", BASE)
     with closing(log.writer("test")) as writer:
-        taker = owner.Owner(log, writer, Shard("s"), BASE)
+        taker = committer.Committer(log, writer, Shard("s"), BASE)
         for start in range(0, len(inputs), batch):
             taker.take(inputs[start : start + batch])
     learned = [x.numbers for x, _ in taker.state.examples.decoded()]

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from headrace.stream.log.protocol import Message, Place
-from headrace.stream.runner import Runner, prepare
+from headrace.stream.log.protocol import Message, TopicPartition
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 from headrace.stream.topics import create_inputs
 from tests.support import encoded, learn_waiting, raw, rows, send, until
@@ -25,8 +25,8 @@ def test_a_batch_of_large_records_is_cut_by_its_bytes(log, name):
     sizes = []
     while sum(sizes) < 24:
         # A new owner each time shows that the positions were cut with the batch.
-        with closing(Runner(log, shard, SETTINGS)) as runner:
-            sizes.append(len(until(lambda runner=runner: runner.advance(0.1))))
+        with closing(StreamTask(log, shard, SETTINGS)) as runner:
+            sizes.append(len(until(lambda runner=runner: runner.process_batch(0.1))))
     assert sum(sizes) == 24 and max(sizes) <= 20
 
 
@@ -55,6 +55,6 @@ def test_a_header_is_taken_whole_or_its_record_is_rejected(embedded, header, val
         for event, value in zip(rows(2), values, strict=True)
     ]
     with closing(embedded.writer("w")) as writer:
-        writer.commit({Place("s.events"): messages})
+        writer.commit({TopicPartition("s.events"): messages})
     result = learn_waiting(embedded, "s", SETTINGS)
     assert (result["learned"], result["rejected"]) == (learned, 2 - learned)

@@ -6,15 +6,14 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from headrace.errors import ConfigError
-from headrace.stream.core.examples import Examples
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.insight.correlation import correlations
-from headrace.stream.insight.exhibits import sections
-from headrace.stream.insight.importance import Shuffling
-from headrace.stream.insight.inspection import inspection
-from headrace.stream.insight.sample import Sample
+from headrace.explain.correlation import correlations
+from headrace.explain.figures import sections
+from headrace.explain.importance import Shuffling
+from headrace.explain.inspection import inspection
+from headrace.explain.sample import Sample
+from headrace.stream.processor.sample import Examples
 from tests import needs
-from tests.support import Driver, rows
+from tests.support import Driver, predict, rows
 
 
 def state_of(records, model="linear", **settings):
@@ -131,7 +130,7 @@ def test_a_state_with_no_sample_says_so_and_still_gives_reasons():
     found = inspection([state])
     assert found["knowledge"]["gaussian-nb"]["priors"] and not found["importance"]
     assert "kept no sample" in notes(found)
-    assert KeptModels([state]).predict({"size": 19}, explain=1).why[0][0] == "size"
+    assert predict(state, {"size": 19}, explain=1).why[0][0] == "size"
 
 
 def test_the_map_of_many_columns_keeps_clusters_apart_despite_an_outlier():

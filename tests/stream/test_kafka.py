@@ -9,10 +9,10 @@ import pytest
 from kafka import KafkaAdminClient, KafkaProducer, errors
 
 from headrace.errors import ConfigError, FencedError, LogError
-from headrace.stream.log import kafka_client, kafka_io
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Keep, Message, Place
-from headrace.stream.runner import prepare
+from headrace.stream.log.kafka import client, io
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
+from headrace.stream.runtime.task import prepare
 from headrace.stream.settings import Settings
 from tests import needs
 from tests.support import encoded, headrace, headrace_json, learn_waiting, raw, rows, write_csv
@@ -23,7 +23,7 @@ PASSWORD = "correct-horse-battery"
 def test_compressed_batches_and_tombstones_are_read_and_aborted_records_are_not(
     kafka, cluster, name
 ):
-    cluster.create({name: Keep.RECENT}, 1)
+    cluster.create({name: Retention.RECENT}, 1)
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         with closing(
             KafkaProducer(bootstrap_servers=kafka, compression_type=codec, linger_ms=50)
@@ -49,19 +49,19 @@ def test_a_journal_that_would_expire_is_refused(kafka, cluster, name, configs):
 
 def test_a_call_with_no_time_limit_is_given_one():
     with pytest.raises(LogError, match="cannot commit: Kafka has not answered"):
-        kafka_client.within(0.01, "commit", lambda: time.sleep(5))
+        client.within(0.01, "commit", lambda: time.sleep(5))
 
 
 def test_fencing_is_seen_inside_the_error_that_a_send_wraps_it_in():
-    with pytest.raises(FencedError), kafka_client.plain_errors("commit"):
+    with pytest.raises(FencedError), client.plain_errors("commit"):
         raise errors.KafkaError("Cannot perform send", errors.ProducerFencedError())
 
 
 def test_records_lost_in_an_outage_fail_their_transaction(new_broker, monkeypatch):
     """kafka-python would commit it: this fails if `_delivered` stops checking."""
-    monkeypatch.setattr(kafka_client, "REQUEST_SECONDS", 3)
-    monkeypatch.setattr(kafka_io, "DELIVERY_SECONDS", 4)
-    monkeypatch.setattr(kafka_io, "TRANSACTION_SECONDS", 120)
+    monkeypatch.setattr(client, "REQUEST_SECONDS", 3)
+    monkeypatch.setattr(io, "DELIVERY_SECONDS", 4)
+    monkeypatch.setattr(io, "TRANSACTION_SECONDS", 120)
     broker = new_broker()
     broker.start()
 
@@ -74,12 +74,12 @@ def test_records_lost_in_an_outage_fail_their_transaction(new_broker, monkeypatc
         broker.start()
 
     with closing(KafkaLog(broker.address)) as log:
-        log.create({"t": Keep.RECENT}, 1)
+        log.create({"t": Retention.RECENT}, 1)
         with (
             closing(log.writer("w")) as writer,
             pytest.raises(LogError, match=r"[Ee]xpir|[Tt]imeout"),
         ):
-            writer.commit({Place("t"): outage()})
+            writer.commit({TopicPartition("t"): outage()})
     with closing(KafkaLog(broker.address)) as log, closing(log.writer("w")):
         assert raw(log, "t") == []
     broker.kill()

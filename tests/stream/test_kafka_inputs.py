@@ -10,11 +10,11 @@ from kafka.record import default_records
 from msgspec.structs import replace
 
 from headrace.errors import LogError
-from headrace.stream import intake
-from headrace.stream.core.records import Input
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Keep, Message, Place
-from headrace.stream.runner import Runner, prepare
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
+from headrace.stream.processor.records import Input
+from headrace.stream.runtime import source
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 from tests.stream.kafka_user import User
 from tests.support import encoded, learn_waiting, published, rows, until
@@ -36,7 +36,7 @@ def make_anew(user, topic, events, partitions=1):
 
 
 def run_until(runner, condition):
-    until(lambda: [runner.advance(0.05), condition()][1], seconds=30)
+    until(lambda: [runner.process_batch(0.05), condition()][1], seconds=30)
 
 
 def ids(log, stream, shards=1):
@@ -50,12 +50,12 @@ def test_a_topic_made_anew_between_runs_is_read_once_from_its_start(cluster, use
     make_anew(user, name, EVENTS[200:])
     [shard] = prepare(cluster, name, settings)
     # Crash when the change is seen, when it is committed, and after a batch.
-    with closing(Runner(cluster, shard, settings)) as runner:
-        runner.intake.review()
-    with closing(Runner(cluster, shard, settings)) as runner:
+    with closing(StreamTask(cluster, shard, settings)) as runner:
+        runner.source.review()
+    with closing(StreamTask(cluster, shard, settings)) as runner:
         runner.look_ahead()
-    with closing(Runner(cluster, shard, settings)) as runner:
-        until(lambda: runner.advance(0.1), seconds=5)
+    with closing(StreamTask(cluster, shard, settings)) as runner:
+        until(lambda: runner.process_batch(0.1), seconds=5)
     assert learn_waiting(cluster, name, settings)["events"] == 600
     assert ids(cluster, name) == [event["id"] for event in EVENTS]
     assert [alert["kind"] for alert in published(cluster, f"{name}.alerts")] == ["reset"]
@@ -64,14 +64,14 @@ def test_a_topic_made_anew_between_runs_is_read_once_from_its_start(cluster, use
 def test_a_topic_made_anew_between_reviews_is_read_once_from_its_start(
     cluster, user, name, settings, monkeypatch
 ):
-    monkeypatch.setattr(intake, "_REVIEW_SECONDS", 600)
+    monkeypatch.setattr(source, "_REVIEW_SECONDS", 600)
     make_anew(user, name, EVENTS[:200])
     [shard] = prepare(cluster, name, settings)
-    with closing(Runner(cluster, shard, settings)) as runner:
-        counts = runner.owner.state.counts
+    with closing(StreamTask(cluster, shard, settings)) as runner:
+        counts = runner.committer.state.counts
         run_until(runner, lambda: counts.events == 200)
         make_anew(user, name, EVENTS[200:])
-        run_until(runner, lambda: runner.intake.positions[Place(name)] == 400)
+        run_until(runner, lambda: runner.source.positions[TopicPartition(name)] == 400)
     assert ids(cluster, name) == [event["id"] for event in EVENTS]
 
 
@@ -101,15 +101,15 @@ def test_writes_after_a_store_is_made_anew_survive_a_crash(cluster, user, name, 
         for event in events:
             runner.submit([Input("event", encoded(event))])
 
-    with closing(Runner(cluster, shard, settings)) as runner:
+    with closing(StreamTask(cluster, shard, settings)) as runner:
         learn(runner, EVENTS[:8])
-        runner.tidy()
+        runner.checkpoint()
         user.delete(f"{name}.{topic}")
         prepare(cluster, name, settings)
         if running:
             learn(runner, EVENTS[8:10])
     if not running:
-        with closing(Runner(cluster, shard, settings)) as runner:
+        with closing(StreamTask(cluster, shard, settings)) as runner:
             learn(runner, EVENTS[8:10])
     assert learn_waiting(cluster, name, settings)["learned"] == 10
     [alert] = published(cluster, f"{name}.alerts")
@@ -151,23 +151,23 @@ def test_a_batch_that_cannot_be_unpacked_is_rejected_record_by_record(
 
 def test_a_missing_topic_is_the_trouble_until_it_comes(cluster, user, name, settings):
     [shard] = prepare(cluster, name, settings)
-    with closing(Runner(cluster, shard, settings)) as runner:
+    with closing(StreamTask(cluster, shard, settings)) as runner:
         runner.look_ahead()
-        assert runner.intake.trouble == f"waiting for topic {name} to be created"
+        assert runner.source.trouble == f"waiting for topic {name} to be created"
         user.create(name)
         runner.look_ahead()
-        assert runner.intake.trouble is None
+        assert runner.source.trouble is None
 
 
 def test_a_deleted_topic_is_named(cluster, user, name):
-    cluster.create({name: Keep.RECENT}, 1)
+    cluster.create({name: Retention.RECENT}, 1)
     with closing(cluster.writer(name)) as writer:
-        writer.commit({Place(name): [Message(b"1")]})
+        writer.commit({TopicPartition(name): [Message(b"1")]})
         user.delete(name)
         with pytest.raises(LogError, match=f"there is no topic {name}"):
-            writer.commit({Place(name): [Message(b"2")]})
+            writer.commit({TopicPartition(name): [Message(b"2")]})
     with pytest.raises(LogError, match=f"there is no topic {name}"):
-        cluster.spans([Place(name)])
+        cluster.spans([TopicPartition(name)])
 
 
 def test_a_request_that_hangs_holds_up_no_other(cluster, name, monkeypatch):
@@ -176,7 +176,7 @@ def test_a_request_that_hangs_holds_up_no_other(cluster, name, monkeypatch):
         KafkaAdminClient, "delete_records", lambda *_: [hanging.set(), release.wait(30)]
     )
     with ThreadPoolExecutor() as pool:
-        trimming = pool.submit(cluster.trim, Place(name), 0)
+        trimming = pool.submit(cluster.trim, TopicPartition(name), 0)
         hanging.wait()
         try:
             assert cluster.partitions(name) == 0 and not trimming.done()
@@ -187,27 +187,27 @@ def test_a_request_that_hangs_holds_up_no_other(cluster, name, monkeypatch):
 def test_a_stream_goes_on_without_a_broker_and_reads_its_partition_once_it_is_back(
     two_brokers, name, settings, monkeypatch
 ):
-    monkeypatch.setattr(intake, "_REVIEW_SECONDS", 0.3)
+    monkeypatch.setattr(source, "_REVIEW_SECONDS", 0.3)
     first, second = two_brokers
     with closing(KafkaLog(first.address)) as log, closing(User(first.address)) as user:
         user.create(name, assignments={0: [1], 1: [2]})
         user.send(name, EVENTS[:10], partition=1)
         [shard] = prepare(log, name, settings)
-        with closing(Runner(log, shard, settings)) as runner:
-            counts = runner.owner.state.counts
+        with closing(StreamTask(log, shard, settings)) as runner:
+            counts = runner.committer.state.counts
             run_until(runner, lambda: counts.learned == 10)
             user.send(name, EVENTS[10:20], partition=1)
             second.kill()
-            run_until(runner, lambda: runner.intake.trouble == f"{name}/1 has no leader")
+            run_until(runner, lambda: runner.source.trouble == f"{name}/1 has no leader")
             before = counts.learned
             with closing(User(first.address)) as later:
                 later.send(name, EVENTS[20:30])
             runner.submit([Input("event", encoded(EVENTS[30]))])
             run_until(runner, lambda: counts.learned == before + 11)
             with pytest.raises(LogError, match=f"{name}/1 has no leader"):
-                log.spans([Place(name, 1)])
+                log.spans([TopicPartition(name, 1)])
             prepare(log, f"{name}-2", settings)
             assert log.describe([f"{name}-2.journal"])[f"{name}-2.journal"].replicas == 2
             second.start()
-            run_until(runner, lambda: counts.learned == 31 and not runner.intake.trouble)
+            run_until(runner, lambda: counts.learned == 31 and not runner.source.trouble)
         assert sorted(ids(log, name)) == sorted(event["id"] for event in EVENTS[:31])

@@ -8,10 +8,10 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, StateError
-from headrace.stream.log import kafka_topics
-from headrace.stream.log.kafka import KafkaLog
-from headrace.stream.log.protocol import Keep, Place, TopicInfo
-from headrace.stream.runner import prepare
+from headrace.stream.log.kafka import topic_admin
+from headrace.stream.log.kafka.log import KafkaLog
+from headrace.stream.log.protocol import Retention, TopicInfo, TopicPartition
+from headrace.stream.runtime.task import prepare
 from headrace.stream.settings import Settings
 from headrace.stream.topics import OUTPUTS, create_inputs
 from tests.stream.kafka_user import User, start_of
@@ -173,7 +173,7 @@ def test_an_error_beside_a_groups_members_is_not_taken_for_an_empty_group(
     refusal = {"error": "[Error 30] GroupAuthorizationFailedError", "members": []}
     monkeypatch.setattr(type(user.admin), "describe_groups", lambda *_: {name: refusal})
     with pytest.raises(ConfigError, match=f"look up group {name}"):
-        cluster.borrow(name, [Place(name)])
+        cluster.borrow(name, [TopicPartition(name)])
 
 
 @pytest.mark.parametrize(("setting", "replicas"), [("", 2), ("1", 1)])
@@ -214,8 +214,8 @@ def test_a_larger_cluster_gets_three_replicas_if_it_can_write_to_two(
     admin = Mock()
     fenced = [False] * live + [True] * down
     admin.describe_cluster.return_value = {"brokers": [{"is_fenced": each} for each in fenced]}
-    monkeypatch.setattr(kafka_topics, "describe", Mock(side_effect=[{}, {"t": TopicInfo("", 1)}]))
-    kafka_topics.create(admin, {"t": Keep.UNTIL_TRIMMED}, 1, None)
+    monkeypatch.setattr(topic_admin, "describe", Mock(side_effect=[{}, {"t": TopicInfo("", 1)}]))
+    topic_admin.create(admin, {"t": Retention.UNTIL_TRIMMED}, 1, None)
     asked = admin.create_topics.call_args.args[0]["t"]
     assert asked["replication_factor"] == replicas
     assert asked["configs"]["min.insync.replicas"] == str(in_sync)

@@ -74,7 +74,9 @@ def test_another_label_is_a_correction_that_naive_bayes_takes_whole():
     wrong = stream().feed([*events[:-1], events[-1] | {"y": "mistake"}])
     assert wrong.label(29, events[-1]["y"]).status == "corrected"
     right = stream().feed(events)
-    described = [d.state.panel.members["multinomial-nb"].model.describe() for d in (wrong, right)]
+    described = [
+        d.state.model_set.entries["multinomial-nb"].model.describe() for d in (wrong, right)
+    ]
     assert described[0] == described[1]
     assert (wrong.report()["learned"], wrong.report()["corrected"]) == (30, 1)
 

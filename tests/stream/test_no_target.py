@@ -3,7 +3,7 @@ import math
 import pytest
 
 from headrace.errors import ConfigError
-from headrace.stream.core.state import State
+from headrace.stream.processor.state import State
 from headrace.stream.settings import Settings
 from tests.support import Driver, rows
 

@@ -2,12 +2,10 @@ from statistics import fmean
 
 import pytest
 
+from headrace.explain.perturbation import PerturbationExplainer
 from headrace.learners import registry
 from headrace.learners.model import Features
-from headrace.stream.core.answering import predict
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.what_if import WhatIf
-from tests.support import Driver, rows
+from tests.support import Driver, predict, rows
 
 HUGE = {"size": 17.0, "noise": 0.5, "colour": "green"}
 
@@ -26,7 +24,7 @@ def test_any_model_names_the_column_that_decided(task, model):
     before, made = state.dump(), predict(state, HUGE, explain=1)
     [(reason, weight)] = made.why
     assert reason.startswith("size") and weight > 0
-    assert KeptModels([state]).predict(HUGE, explain=1) == made and state.dump() == before
+    assert state.dump() == before
 
 
 def test_the_model_that_answers_is_the_one_that_explains():
@@ -53,7 +51,7 @@ def test_a_weight_is_the_change_from_usual_values_and_the_work_is_bounded(width)
         calls.append(x)
         return 3 * x.numbers["c1"] - x.numbers["c2"]
 
-    weights = WhatIf(model, x, 20.0, others, {}).weights()
+    weights = PerturbationExplainer(model, x, 20.0, others, {}).weights()
     above = 10 - fmean(range(5))
     weighty = {name: weight for name, weight in weights.items() if weight}
     assert weighty == pytest.approx({"c1": 3 * above, "c2": -above}) and len(calls) < 100

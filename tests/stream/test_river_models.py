@@ -17,13 +17,13 @@ from headrace.learners import registry
 from headrace.learners.river_adapter import model as adapter
 from headrace.learners.river_adapter import pickling, trust
 from headrace.stream.config import load_config
-from headrace.stream.core.records import Input
-from headrace.stream.core.state import State
-from headrace.stream.core.step import predict, step, step_all
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.state import State
+from headrace.stream.processor.step import step, step_all
 from headrace.stream.settings import Settings
 from tests import needs, own_models
-from tests.support import Driver, encoded, learn_waiting, published, rows, send
+from tests.support import Driver, encoded, learn_waiting, predict, published, rows, send
 
 OWN = "tests.own_models"
 FAULTY, BAYES = f"{OWN}:Faulty", "river.naive_bayes:GaussianNB"
@@ -53,7 +53,7 @@ def test_reading_reloading_and_batching_change_nothing():
         predict(busy, {"size": 1.0}, explain=2)
         assert step(busy, input).outputs == outputs
         busy = State.load(busy.dump())
-    assert not busy.panel.set_aside() and busy.dump() == calm.dump()
+    assert not busy.model_set.set_aside() and busy.dump() == calm.dump()
 
 
 @pytest.mark.parametrize(
@@ -354,10 +354,10 @@ def test_an_estimator_does_not_excuse_another_models_difference(embedded, monkey
 def test_a_binary_classifiers_true_is_the_positive_class(classes, positive, true):
     driver = Driver(models=(f"{OWN}:scaled",), task="classification", positive=positive)
     driver.feed({"x": n % 2, "y": classes[n % 2]} for n in range(8))
-    assert driver.state.panel.adapted[f"{OWN}:scaled"].dump().labels == {
+    assert driver.state.model_set.adapted[f"{OWN}:scaled"].dump().labels == {
         name: name == true for name in classes
     }
-    assert not driver.state.panel.set_aside()
+    assert not driver.state.model_set.set_aside()
 
 
 @pytest.mark.parametrize("steps", [{}, {"clip": 1.0}])

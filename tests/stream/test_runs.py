@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from headrace.stream.core import step as stepping
-from headrace.stream.core.records import Input
-from headrace.stream.core.step import step, step_all
+from headrace.stream.processor import step as stepping
+from headrace.stream.processor.records import Input
+from headrace.stream.processor.step import step, step_all
 from tests.support import Driver, encoded, rows
 
 SPELLINGS = (

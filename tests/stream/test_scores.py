@@ -11,9 +11,9 @@ from sklearn import metrics
 
 from headrace.learners import registry
 from headrace.learners.model import Features
-from headrace.stream.core.class_scores import ClassScores
-from headrace.stream.core.number_scores import NumberScores
-from headrace.stream.core.panel import to_vote
+from headrace.stream.processor.metrics.classification import ClassificationMetrics
+from headrace.stream.processor.metrics.regression import RegressionMetrics
+from headrace.stream.processor.model_set import to_prediction
 from tests.support import Driver, rows
 
 WINDOW = 150
@@ -31,7 +31,7 @@ def classified(classes, seed, count=600):
 def scored(scores, pairs):
     last = None
     for truth, guess in pairs:
-        scores.update(truth, to_vote(guess), last)
+        scores.update(truth, to_prediction(guess), last)
         last = truth
     return scores
 
@@ -41,12 +41,12 @@ def scored(scores, pairs):
 @pytest.mark.parametrize("span", ["total", "rolling"])
 def test_class_scores_are_scikit_learns(classes, seed, span):
     pairs = list(classified(classes, seed))
-    got = getattr(scored(ClassScores(WINDOW), pairs), span)()
+    got = getattr(scored(ClassificationMetrics(WINDOW), pairs), span)()
     repeats = [False] + [a[0] == b[0] for a, b in pairwise(pairs)]
     if span == "rolling":
         pairs, repeats = pairs[-WINDOW:], repeats[-WINDOW:]
     truths, probas = zip(*pairs, strict=True)
-    guesses = [to_vote(proba).value for proba in probas]
+    guesses = [to_prediction(proba).value for proba in probas]
     accuracy, naive = metrics.accuracy_score(truths, guesses), sum(repeats) / len(repeats)
     expected = {
         "accuracy": accuracy,
@@ -73,12 +73,12 @@ def test_class_scores_are_scikit_learns(classes, seed, span):
 
 def test_roc_auc_ranks_probabilities_too_near_one_to_tell_apart():
     pairs = [("a", {"a": 1.0, "b": 1e-60}), ("b", {"a": 1.0, "b": 1e-30})]
-    scores = scored(ClassScores(WINDOW), pairs)
+    scores = scored(ClassificationMetrics(WINDOW), pairs)
     assert scores.total()["roc_auc"] == scores.rolling()["roc_auc"] == 1.0
 
 
 def test_an_abstention_is_a_miss_and_no_class():
-    total = scored(ClassScores(WINDOW), [("a", None), ("a", {"a": 1.0})]).total()
+    total = scored(ClassificationMetrics(WINDOW), [("a", None), ("a", {"a": 1.0})]).total()
     assert (total["accuracy"], total["abstained"], total["log_loss"]) == (0.5, 1, 0.0)
     assert total["confusion"] == {"a": {"a": 1}}
 
@@ -88,7 +88,7 @@ def test_an_abstention_is_a_miss_and_no_class():
 def test_number_scores_are_scikit_learns(span, offset):
     chance = random.Random(0)
     pairs = [(y := chance.gauss(offset, 5), y + chance.gauss(0, 2)) for _ in range(600)]
-    got = getattr(scored(NumberScores(WINDOW), [(1.0, None), *pairs]), span)()
+    got = getattr(scored(RegressionMetrics(WINDOW), [(1.0, None), *pairs]), span)()
     truths, guesses = zip(*(pairs if span == "total" else pairs[-WINDOW:]), strict=True)
     assert got == pytest.approx(
         {
@@ -102,19 +102,24 @@ def test_number_scores_are_scikit_learns(span, offset):
 
 def test_a_rolling_score_depends_on_its_window_alone():
     pairs = [(n / 7, n / 9) for n in range(WINDOW)]
-    clean, spiked = (scored(NumberScores(WINDOW), each) for each in (pairs, [(1e90, 0.1), *pairs]))
-    assert (clean.rolling(), clean.merit()) == (spiked.rolling(), spiked.merit())
-    assert clean.merit() == pytest.approx(-clean.rolling()["mae"])
+    clean, spiked = (
+        scored(RegressionMetrics(WINDOW), each) for each in (pairs, [(1e90, 0.1), *pairs])
+    )
+    assert (clean.rolling(), clean.selection_score()) == (
+        spiked.rolling(),
+        spiked.selection_score(),
+    )
+    assert clean.selection_score() == pytest.approx(-clean.rolling()["mae"])
 
 
 def test_pooled_scores_are_those_of_all_the_events():
     pairs = list(classified(["a", "b"], seed=0))
     numbers = [(proba["a"] * 9, proba["b"]) for _, proba in pairs]
-    for kind, events in ((ClassScores, pairs), (NumberScores, numbers)):
+    for kind, events in ((ClassificationMetrics, pairs), (RegressionMetrics, numbers)):
         parts, whole = [kind(WINDOW), kind(WINDOW)], kind(WINDOW)
         for n, (truth, guess) in enumerate(events):
             for scores in (parts[n % 3 == 0], whole):
-                scores.update(truth, to_vote(guess), None)
+                scores.update(truth, to_prediction(guess), None)
         pooled, expected = kind.pooled(parts).total(), whole.total()
         for table in ("confusion", "classes"):
             assert pooled.pop(table, None) == expected.pop(table, None)
@@ -129,7 +134,7 @@ class AsRiver(base.Classifier):
         self.model.learn(Features(x), y)
 
     def predict_one(self, x):
-        return to_vote(self.model.predict(Features(x))).value
+        return to_prediction(self.model.predict(Features(x))).value
 
 
 @pytest.mark.parametrize("delay", [0, 25])

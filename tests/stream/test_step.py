@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.learners.model import MAX_CLASSES
-from headrace.stream.core.state import State
-from headrace.stream.core.step import predict
-from tests.support import KINDS, Driver, rows
+from headrace.stream.processor.state import State
+from tests.support import KINDS, Driver, predict, rows
 
 BAD_RECORDS = {
     "not valid JSON": [b"", b"{", b"\xff", b'{"size": Infinity}', b'{"size": 1e999, "y": NaN}'],

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from headrace.errors import StateError
-from headrace.stream import owner
-from headrace.stream.core import publishing
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Keep, Message, Place
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import Message, Retention, TopicPartition
+from headrace.stream.processor import publishing
+from headrace.stream.runtime import committer
 from headrace.stream.settings import Settings
 from headrace.stream.store import frames, recovery
 from headrace.stream.store.frames import from_chunks, to_chunks
@@ -82,7 +82,7 @@ def test_other_results_from_the_same_build_stop_the_stream(embedded, step_change
 
 
 def test_other_results_after_an_upgrade_raise_an_alert(embedded, step_changed, monkeypatch):
-    for module in (owner, recovery):
+    for module in (committer, recovery):
         monkeypatch.setattr(module, "this_build", lambda: "the next release")
     for _ in range(2):
         assert learn_waiting(embedded, "s", SETTINGS, clean_stop=False)["learned"] == 150
@@ -92,10 +92,10 @@ def test_other_results_after_an_upgrade_raise_an_alert(embedded, step_changed, m
 def test_the_embedded_log_keeps_recent_records_within_its_bound(tmp_path):
     chance = random.Random(0)
     with closing(EmbeddedLog(tmp_path, recent_bytes=100_000)) as log:
-        log.create({"out": Keep.RECENT, "in": Keep.UNTIL_TRIMMED}, 1)
+        log.create({"out": Retention.RECENT, "in": Retention.UNTIL_TRIMMED}, 1)
         values = [chance.randbytes(10_000) for _ in range(40)]
         for value in values:
             append(log, "out", [value])
             append(log, "in", [value])
         assert raw(log, "out") == values[-10:]
-        assert log.spans([Place("in")])[Place("in")] == (0, 40)
+        assert log.spans([TopicPartition("in")])[TopicPartition("in")] == (0, 40)

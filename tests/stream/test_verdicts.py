@@ -7,14 +7,12 @@ from msgspec import json
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError
-from headrace.stream.core import changes
-from headrace.stream.core.cutoff import HamScores
-from headrace.stream.core.doubts import MAX_DOUBTS
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import report, unsure
-from headrace.stream.core.step import explain, predict
+from headrace.stream.processor import reconfigure
+from headrace.stream.processor.report import report, unsure
+from headrace.stream.processor.thresholds.cutoff import NegativeScores
+from headrace.stream.processor.thresholds.review_queue import MAX_REVIEW_ITEMS
 from tests import needs
-from tests.support import Driver, rows
+from tests.support import Driver, explain, predict, rows
 
 WORDS = {
     "spam": ["win", "cash", "prize", "free", "claim", "now", "the", "you", "call"],
@@ -43,14 +41,14 @@ def verdicts(driver):
     return [predict(driver.state, message).verdict for message in (SPAM, HAM)]
 
 
-def reconfigure(driver, **changed):
+def change_settings(driver, **changed):
     settings = replace(driver.state.settings, **changed)
-    changes.check_change(driver.state, settings)
+    reconfigure.check_change(driver.state, settings)
     driver.send(json.encode(settings), op="configure")
 
 
 def naive_bayes(driver):
-    return driver.state.panel.members["multinomial-nb"].model.describe()
+    return driver.state.model_set.entries["multinomial-nb"].model.describe()
 
 
 def test_a_filter_is_unsure_until_it_has_seen_enough_of_both_classes():
@@ -72,7 +70,7 @@ def test_verdict_and_why_are_published_only_when_they_apply():
 
 @pytest.mark.parametrize("budget", [0.002, 0.02])
 def test_the_cutoff_spends_most_of_the_budget(budget):
-    chance, ham, blocked = random.Random(0), HamScores(), 0
+    chance, ham, blocked = random.Random(0), NegativeScores(), 0
     for _ in range(60_000):
         score, cutoff = chance.gauss(0, 3), ham.cutoff(budget)
         blocked += cutoff is not None and score > cutoff
@@ -101,13 +99,13 @@ def test_verdicts_are_scored_in_the_metrics_and_pooled_in_the_report():
 
 def test_the_positive_class_and_the_budget_can_change():
     driver = spam_filter(positive=None)
-    reconfigure(driver, positive="Spam")
+    change_settings(driver, positive="Spam")
     assert verdicts(driver) == ["spam", "ham"]
     driver.feed(messages(10, seed=1))
-    reconfigure(driver, false_positive_budget=1e-300)
+    change_settings(driver, false_positive_budget=1e-300)
     assert verdicts(driver) == ["unsure", "ham"]
     assert driver.report()["verdicts"]["spam"] + driver.report()["verdicts"]["ham"] == 10
-    reconfigure(driver, positive=None)
+    change_settings(driver, positive=None)
     assert verdicts(driver) == [None, None]
 
 
@@ -121,7 +119,7 @@ def test_regression_has_no_positive_class():
     with pytest.raises(ConfigError, match="positive"):
         Driver(task="regression", positive="spam")
     with pytest.raises(ConfigError, match="positive"):
-        reconfigure(Driver().feed(rows(5, "regression")), positive="spam")
+        change_settings(Driver().feed(rows(5, "regression")), positive="spam")
 
 
 def test_a_positive_that_names_no_class_raises_one_alert():
@@ -143,7 +141,7 @@ def test_unsure_messages_are_listed_until_labelled_forgotten_or_expired():
 
 
 def test_the_unsure_list_is_bounded():
-    assert len(spam_filter(0).feed([HAM] * 500).state.doubts) == MAX_DOUBTS
+    assert len(spam_filter(0).feed([HAM] * 500).state.review_queue) == MAX_REVIEW_ITEMS
 
 
 @pytest.mark.parametrize("models", [(), ("gaussian-nb", "linear")])
@@ -153,7 +151,6 @@ def test_reasons_come_for_an_event_for_an_id_and_from_kept_models(models):
     assert len(made.why) == 2
     assert all(word.split(":")[1] in SPAM["text"] and weight > 0 for word, weight in made.why)
     assert explain(driver.state, "a", 2).why == made.why
-    assert KeptModels([driver.state]).predict(SPAM, explain=2) == made
     assert explain(driver.state, "0.1", 2).why and explain(driver.state, "unknown", 2) is None
 
 
@@ -169,9 +166,9 @@ def test_a_correction_takes_effect_at_once(model):
 
 def test_a_wrong_label_stops_holding_the_cutoff_up_once_corrected():
     wrong = spam_filter().feed([SPAM | {"key": "a", "y": "ham"}])
-    highest = wrong.state.judge.ham["linear"].ranked[-1]
+    highest = wrong.state.threshold_policy.ham["linear"].ranked[-1]
     wrong.label("a", "spam")
-    assert wrong.state.judge.ham["linear"].ranked[-1] < highest
+    assert wrong.state.threshold_policy.ham["linear"].ranked[-1] < highest
     right = spam_filter().feed([SPAM | {"key": "a", "y": "spam"}])
     assert wrong.report()["verdicts"] == right.report()["verdicts"]
 

@@ -11,9 +11,9 @@ from threading import Event
 import pytest
 
 from headrace.errors import LogError
-from headrace.stream.log import sqlite
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.protocol import Keep
+from headrace.stream.log.embedded import sqlite
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import Retention
 from tests.support import append, raw
 
 CHECKPOINT_LOCK = 121
@@ -21,7 +21,7 @@ CHECKPOINT_LOCK = 121
 LARGE_COMMITS = """
 import os, sys
 from pathlib import Path
-from headrace.stream.log.embedded import EmbeddedLog
+from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Message, Place
 log, place, value = EmbeddedLog(Path(sys.argv[1])), Place("large"), os.urandom(5_000_000)
 writer = log.writer("large")
@@ -34,7 +34,7 @@ while True:
 def log(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.3)
     with closing(EmbeddedLog(tmp_path)) as log:
-        log.create({"large": Keep.UNTIL_TRIMMED, "small": Keep.UNTIL_TRIMMED}, 1)
+        log.create({"large": Retention.UNTIL_TRIMMED, "small": Retention.UNTIL_TRIMMED}, 1)
         yield log
 
 
@@ -114,7 +114,7 @@ def test_a_write_waits_until_another_thread_is_back_from_its_commit(tmp_path, mo
 
 
 def test_closing_checkpoints_only_when_no_other_connection_is_open(log, tmp_path):
-    close = "import sys, pathlib, headrace.stream.log.embedded as e; "
+    close = "import sys, pathlib, headrace.stream.log.embedded.log as e; "
     close += "e.EmbeddedLog(pathlib.Path(sys.argv[1])).close()"
     append(log, "small", [os.urandom(100_000)])
     size = (tmp_path / "log.db").stat().st_size

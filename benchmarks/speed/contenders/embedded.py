@@ -11,15 +11,15 @@ from benchmarks.speed.contenders.exactly_once import score_in
 from benchmarks.speed.trial import Timing, Trial
 from headrace.cli.job import Job, run_job
 from headrace.cli.options import LearnOptions
-from headrace.service.host import Showcase
+from headrace.service.host import ReadOnlyHost
 from headrace.stream.log.opening import open_log
-from headrace.stream.runner import Runner
+from headrace.stream.runtime.task import StreamTask
 
 
-class _Stopwatch(Showcase):
+class _Stopwatch(ReadOnlyHost):
     """A job shows its stream once start-up is over: the file sampled, and the stream created."""
 
-    def add(self, runners: Sequence[Runner]) -> None:
+    def add(self, runners: Sequence[StreamTask]) -> None:
         self.started = time.perf_counter()
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import convert
 
 from benchmarks.speed.trial import Timing, Trial
-from headrace.stream.core.report import report
+from headrace.features.schema import FEATURE_KINDS
 from headrace.stream.log.opening import open_log
-from headrace.stream.runner import Runner, prepare
-from headrace.stream.schema import FEATURE_KINDS
+from headrace.stream.processor.report import report
+from headrace.stream.runtime.task import StreamTask, prepare
 from headrace.stream.settings import Settings
 
 
@@ -18,13 +18,13 @@ def run(trial: Trial) -> Timing:
     settings = convert(stream_table(trial), Settings)
     with closing(open_log(trial.kafka, None)) as log:
         [shard] = prepare(log, trial.topic, settings)
-        with closing(Runner(log, shard, settings)) as runner:
+        with closing(StreamTask(log, shard, settings)) as runner:
             runner.look_ahead()
             started = time.perf_counter()
-            while runner.intake.lag():
-                runner.advance(timeout=0.1)
+            while runner.source.lag():
+                runner.process_batch(timeout=0.1)
             seconds = time.perf_counter() - started
-            return Timing(score_in(report([runner.owner.state]), trial), seconds)
+            return Timing(score_in(report([runner.committer.state]), trial), seconds)
 
 
 def stream_table(trial: Trial) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from river import feature_extraction, forest, metrics, naive_bayes
 
 from benchmarks.speed.trial import Timing, Trial
-from headrace.learners.forest import ForestParameters
+from headrace.learners.arf.base import ForestParameters
 
 _FOREST = {"seed": 0} | {
     name: getattr(ForestParameters(), name) for name in ("max_features", "max_depth", "tau")

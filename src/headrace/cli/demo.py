@@ -10,7 +10,7 @@ from headrace.cli.console import print_json, say
 from headrace.cli.options import AsJson, LearnOptions, LogOptions, Watching, WatchOptions, Where
 from headrace.cli.signals import stop_on_signal
 from headrace.producers.options import ReadOptions
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay.options import SendOptions
 
 _SECONDS_TO_WATCH = 7
 _WINDOW = 200

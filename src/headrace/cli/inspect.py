@@ -31,8 +31,8 @@ def inspect(
     """
     from headrace.cli.views.knowledge import print_answers, print_sections
     from headrace.cli.views.summary import print_summary
-    from headrace.stream.insight.exhibits import sections
-    from headrace.stream.insight.inspection import explanation, inspection
+    from headrace.explain.figures import sections
+    from headrace.explain.inspection import explanation, inspection
     from headrace.stream.store.recovery import read_states
 
     with where.open(create=False) as log:
@@ -54,7 +54,7 @@ def _fields(event: str, columns: Collection[str]) -> dict[str, Any]:
     >>> _fields("size=3, note=big, heavy", ["size", "note"])
     {'size': '3', 'note': 'big, heavy'}
     """
-    from headrace.stream.core.decoding import decode_fields
+    from headrace.features.decoding import decode_fields
 
     if event.lstrip().startswith("{"):
         fields = decode_fields(event.encode(errors="replace"))

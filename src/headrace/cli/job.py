@@ -16,24 +16,24 @@ from headrace.cli.options import LearnOptions, LogOptions
 from headrace.cli.prediction_file import PredictionFile
 from headrace.cli.views.dataset import describe_dataset
 from headrace.cli.views.live import LiveView
-from headrace.producers.ahead import one_step_ahead
+from headrace.features.schema import Schema
 from headrace.producers.dataset import open_dataset
 from headrace.producers.holdout import Split, share_in
-from headrace.producers.memory import StreamMemory
 from headrace.producers.options import ReadOptions
 from headrace.producers.planning import settings_for
-from headrace.producers.replay import Replay
+from headrace.producers.replay.memory import StreamMemory
+from headrace.producers.replay.options import SendOptions
+from headrace.producers.replay.prefetch import one_step_ahead
+from headrace.producers.replay.replay import Replay
 from headrace.producers.required import require_columns
-from headrace.producers.scoring import add_holdout, open_to_score, unscored
-from headrace.producers.sending import SendOptions
+from headrace.producers.scoring import add_holdout, fill_rates, open_to_score, unscored
 from headrace.producers.source import Dataset
-from headrace.service.host import Showcase
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import report
-from headrace.stream.core.state import State
-from headrace.stream.local import LocalWorker
+from headrace.service.host import ReadOnlyHost
 from headrace.stream.log.protocol import Log
-from headrace.stream.schema import Schema
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.report import report
+from headrace.stream.processor.state import State
+from headrace.stream.runtime.local_worker import LocalWorker
 from headrace.stream.settings import Settings
 
 
@@ -62,7 +62,7 @@ def log_for_job(where: LogOptions) -> Iterator[Log]:
     say("Nothing was kept. To keep the models, add --state DIR or --kafka HOST:PORT.")
 
 
-def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, Any]:
+def run_job(log: Log, job: Job, stop: Event, showcase: ReadOnlyHost) -> dict[str, Any]:
     memory = StreamMemory(log, job.stream)
     with _splitting(job, memory.settings) as split:
         reading, seed = memory.options(job.reading), job.learning.seed or 0
@@ -75,9 +75,9 @@ def run_job(log: Log, job: Job, stop: Event, showcase: Showcase) -> dict[str, An
         states = _learn(log, job, dataset, settings, stop, showcase)
         result = report(states)
         if holdout:
-            models = KeptModels(states)
+            models = Predictor.trained(states)
             # A kept stream may use columns that these sources do not have.
-            require_columns(holdout, models.fill_rates())
+            require_columns(holdout, fill_rates(models))
             if unusable := add_holdout(result, models, holdout):
                 say(unscored(unusable))
         return result
@@ -92,7 +92,7 @@ def _splitting(job: Job, stored: Settings | None) -> AbstractContextManager[Spli
 
 
 def _learn(
-    log: Log, job: Job, dataset: Dataset, settings: Settings, stop: Event, showcase: Showcase
+    log: Log, job: Job, dataset: Dataset, settings: Settings, stop: Event, showcase: ReadOnlyHost
 ) -> Sequence[State]:
     replay = Replay(log, job.stream, dataset, job.sending, settings.shards)
     for finding in replay.mend(only_if_met=True):

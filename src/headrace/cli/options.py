@@ -12,7 +12,7 @@ from cyclopts import Group, Parameter
 from headrace.errors import ConfigError
 from headrace.learners.river_adapter import trust
 from headrace.producers.options import ReadOptions
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay.options import SendOptions
 from headrace.stream.log.opening import open_log
 from headrace.stream.log.protocol import Log
 from headrace.stream.topics import check_name, name_from

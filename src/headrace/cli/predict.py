@@ -29,18 +29,19 @@ def predict(
     explain
         Add this many of the words or features that weighed most.
     """
-    from headrace.producers.memory import StreamMemory
-    from headrace.producers.scoring import open_to_score, score_dataset
-    from headrace.stream.core.kept import KeptModels
+    from headrace.explain.reasons import explainer
+    from headrace.producers.replay.memory import StreamMemory
+    from headrace.producers.scoring import fill_rates, open_to_score, score_dataset
+    from headrace.stream.processor.predictor import Predictor
     from headrace.stream.store.recovery import read_states
 
     check_not_input(predictions, *sources)
     with where.open(create=False) as log:
-        models = KeptModels(read_states(log, stream))
+        models = Predictor.trained(read_states(log, stream))
         reading = StreamMemory(log, stream).options(reading)
-    dataset = open_to_score(sources, reading, models.schema, models.fill_rates())
+    dataset = open_to_score(sources, reading, models.schema, fill_rates(models))
     with predictions.open("wb") if predictions else nullcontext(sys.stdout.buffer) as file:
-        for prediction, problem in score_dataset(models, dataset, max(0, explain)):
+        for prediction, _, problem in score_dataset(models, dataset, explainer(explain)):
             if problem:
                 say(problem)
             file.write(json.encode(prediction) + b"\n")

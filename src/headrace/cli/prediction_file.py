@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from headrace.cli.console import say
-from headrace.stream.core.records import Outcome
-from headrace.stream.core.state import State
 from headrace.stream.log.protocol import Log
 from headrace.stream.log.scan import scan
+from headrace.stream.processor.records import Outcome
+from headrace.stream.processor.state import State
 from headrace.stream.topics import Shard
 
 

@@ -19,7 +19,7 @@ from headrace.cli.options import (
 from headrace.cli.signals import stop_on_signal
 from headrace.errors import ConfigError
 from headrace.producers.options import ReadOptions
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay.options import SendOptions
 
 
 def replay(
@@ -43,8 +43,8 @@ def replay(
     """
     from headrace.cli.views.dataset import describe_dataset
     from headrace.producers.dataset import open_dataset
-    from headrace.producers.memory import StreamMemory
-    from headrace.producers.replay import Replay
+    from headrace.producers.replay.memory import StreamMemory
+    from headrace.producers.replay.replay import Replay
 
     stream = stream_name(name, sources)
     with where.open() as log, stop_on_signal() as stop:

@@ -20,7 +20,7 @@ from headrace.cli.options import (
 )
 from headrace.cli.signals import stop_on_signal
 from headrace.producers.options import ReadOptions
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay.options import SendOptions
 
 
 def run(

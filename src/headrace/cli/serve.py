@@ -45,7 +45,7 @@ def serve(
         trust.allow_modules(where.module)
         start_service_log(log_format)
         from headrace.service.server import Listener
-        from headrace.stream.worker import Worker
+        from headrace.stream.runtime.worker import Worker
 
         listener = Listener(host, port)
         chosen = where if where.kafka or where.state else loaded

@@ -59,7 +59,7 @@ def verify(
 
 def _damage(log: Log, stream: str, drop_damaged: bool) -> list[str]:
     """Describe the damage that is left. A Kafka broker looks after its own disks."""
-    from headrace.stream.log.embedded import EmbeddedLog
+    from headrace.stream.log.embedded.log import EmbeddedLog
     from headrace.stream.store.damage import drop, find_gaps
 
     if not isinstance(log, EmbeddedLog):

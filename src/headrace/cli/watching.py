@@ -10,14 +10,14 @@ from headrace.cli.console import say
 from headrace.cli.options import WatchOptions
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.view import saved_view
-from headrace.service.host import Showcase
-from headrace.stream.core.state import State
+from headrace.service.host import ReadOnlyHost
+from headrace.stream.processor.state import State
 
 
 @contextmanager
-def watching(options: WatchOptions, stop: Event) -> Iterator[Showcase]:
+def watching(options: WatchOptions, stop: Event) -> Iterator[ReadOnlyHost]:
     """Show whatever is added to the showcase. A live dashboard stays up until Ctrl-C."""
-    showcase = Showcase()
+    showcase = ReadOnlyHost()
     with ExitStack() as stack:
         if options.report:
             # A path that cannot be written should fail now, not after all the learning.

@@ -11,7 +11,7 @@ TargetTask = Literal["classification", "regression"]
 Task = Literal["classification", "regression", "unsupervised"]
 Label = str | float
 Proba = dict[str, float]
-Guess = Proba | float | str | None
+RawPrediction = Proba | float | str | None
 """Probabilities by class, a number, a cluster, or None from a model that has learned nothing."""
 
 NOISE = "noise"
@@ -36,7 +36,7 @@ def without(table: dict[str, V], names: Set[str]) -> dict[str, V]:
 class Model(Protocol):
     """An online model. The same calls give the same bits in any process."""
 
-    def predict(self, x: Features) -> Guess:
+    def predict(self, x: Features) -> RawPrediction:
         """Answer without changing any later result."""
 
     def learn(self, x: Features, y: Any) -> None:
@@ -83,7 +83,7 @@ class Adapted(Protocol):
     positive: str | None
     """The class, folded, that a binary classifier is to learn as `True`."""
 
-    def answer(self, x: Features) -> Guess:
+    def answer(self, x: Features) -> RawPrediction:
         """Predict for a journalled event. Unlike `predict`, this may change later results."""
 
     def order_columns(self, names: Sequence[str]) -> None:
@@ -96,7 +96,9 @@ class Adapted(Protocol):
         """Abstain from now on."""
 
 
-def predict_then_learn(model: Model, xs: Sequence[Features], ys: Sequence[Any]) -> list[Guess]:
+def predict_then_learn(
+    model: Model, xs: Sequence[Features], ys: Sequence[Any]
+) -> list[RawPrediction]:
     """Answer each example and then learn it, in order.
 
     A model may have a quicker method of this name, which must give the same bits.

@@ -13,37 +13,37 @@ from headrace.strict import convert
 
 # Each class has a `Parameters` struct, and is built as `Class(parameters, seed)`.
 MODELS: dict[str, dict[Task, str]] = {
-    "gaussian-nb": {"classification": "gaussian_nb:GaussianNB"},
-    "multinomial-nb": {"classification": "multinomial_nb:MultinomialNB"},
+    "gaussian-nb": {"classification": "naive_bayes.gaussian:GaussianNB"},
+    "multinomial-nb": {"classification": "naive_bayes.multinomial:MultinomialNB"},
     "arf": {
-        "classification": "arf_classifier:ForestClassifier",
-        "regression": "arf_regressor:ForestRegressor",
+        "classification": "arf.classifier:ForestClassifier",
+        "regression": "arf.regressor:ForestRegressor",
     },
     "linear": {
-        "classification": "linear_classifier:LinearClassifier",
-        "regression": "linear_regressor:LinearRegressor",
+        "classification": "linear.classifier:LinearClassifier",
+        "regression": "linear.regressor:LinearRegressor",
     },
-    "bernoulli-nb": {"classification": "bernoulli_nb:BernoulliNB"},
-    "categorical-nb": {"classification": "categorical_nb:CategoricalNB"},
+    "bernoulli-nb": {"classification": "naive_bayes.bernoulli:BernoulliNB"},
+    "categorical-nb": {"classification": "naive_bayes.categorical:CategoricalNB"},
     "tree": {
-        "classification": "trees.single:TreeClassifier",
-        "regression": "trees.single:TreeRegressor",
+        "classification": "tree.single:TreeClassifier",
+        "regression": "tree.single:TreeRegressor",
     },
     "bagging": {
-        "classification": "trees.bagging:BaggingClassifier",
-        "regression": "trees.bagging:BaggingRegressor",
+        "classification": "tree.bagging:BaggingClassifier",
+        "regression": "tree.bagging:BaggingRegressor",
     },
     "mondrian": {
-        "classification": "trees.mondrian:MondrianClassifier",
-        "regression": "trees.mondrian:MondrianRegressor",
+        "classification": "tree.mondrian:MondrianClassifier",
+        "regression": "tree.mondrian:MondrianRegressor",
     },
     "fast-forest": {
         "classification": "fast_forest.models:Classifier",
         "regression": "fast_forest.models:Regressor",
     },
-    "kmeans": {"unsupervised": "unsupervised.kmeans:KMeans"},
-    "density": {"unsupervised": "unsupervised.density:Density"},
-    "anomaly": {"unsupervised": "unsupervised.anomaly:Anomaly"},
+    "kmeans": {"unsupervised": "cluster.kmeans:KMeans"},
+    "density": {"unsupervised": "cluster.density:Density"},
+    "anomaly": {"unsupervised": "anomaly.knn:Anomaly"},
 }
 BASELINES: dict[str, dict[Task, str]] = {
     "last-label": {"classification": "baselines:LastClass", "regression": "baselines:LastNumber"},
@@ -63,7 +63,7 @@ def create(name: str, task: Task, parameters: Mapping[str, Any] = {}, seed: int 
     return model
 
 
-def rehearse(name: str) -> None:
+def warm_up(name: str) -> None:
     """Do the importing and compiling that a model's first example would otherwise wait for."""
     if is_estimator(name):
         return  # Checking the settings has imported it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 from msgspec import DecodeError, json
@@ -11,15 +11,15 @@ from river import base
 from headrace import stored
 from headrace.client import to_plain
 from headrace.errors import EventError
-from headrace.learners.model import Counting, Features, Guess, Model, likeliest
+from headrace.explain.inspection import chosen
+from headrace.features.decoding import decode_fields
+from headrace.learners.model import Features, RawPrediction, likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
 from headrace.learners.variants import model_of
-from headrace.stream.core import labels
-from headrace.stream.core.decoding import decode_fields
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.report import panels_of, report, set_aside
-from headrace.stream.core.state import State
-from headrace.stream.insight.inspection import chosen
+from headrace.stream.processor.join import labels
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.report import model_sets_of, report, set_aside
+from headrace.stream.processor.state import State
 
 Row = Mapping[Hashable, Any]
 
@@ -31,7 +31,7 @@ def _encode(value: Any) -> bytes:
 
 
 class _Kept:
-    def __init__(self, kept: KeptModels, model: str) -> None:
+    def __init__(self, kept: Predictor, model: str) -> None:
         self.kept = kept
         self.model = model
         self._objects = dict(OBJECTS.get())
@@ -41,16 +41,16 @@ class _Kept:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the stored form. Whoever loads a pickle trusts its code, so that goes along."""
-        states, [model, *_] = self.kept.states, self.kept.models[self.model]
-        # Merged counts learn apart from the shards that they came from.
-        merged = cast(Model, model).dump() if states[1:] and isinstance(model, Counting) else None
-        trusted = TRUSTED if any(panel.adapted for panel in panels_of(states)) else Trusted()
+        states = self.kept.states
+        trusted = (
+            TRUSTED if any(model_set.adapted for model_set in model_sets_of(states)) else Trusted()
+        )
         dumped = [state.dump() for state in states]
         own = {key: value for key, value in vars(self).items() if key != "kept"}
-        return _unpickled, (dumped, stored.FORMAT, self.model, merged, trusted, self._objects), own
+        return _unpickled, (dumped, stored.FORMAT, self.model, trusted, self._objects), own
 
     def _guess(self, x: Row) -> Any:
-        guess: Guess = self.kept.guess(self.model, self._features(x))
+        guess: RawPrediction = self.kept.predict_with(self.model, self._features(x))
         return guess
 
     def _learn(self, x: Row, y: Any) -> None:
@@ -60,9 +60,10 @@ class _Kept:
         if label is None and state.settings.target:
             raise EventError(f"the label {y!r} is missing, so there is nothing to learn")
         features, known = self._features(x, learning=True), state.target.read(label)
-        for model in self.kept.models[self.model]:
-            model.learn(features, known)
-        if reason := set_aside(panels_of(self.kept.states)).get(self.model):
+        for model_set in model_sets_of(self.kept.states):
+            if self.model in model_set.entries:
+                model_set.on_raw_events(self.model).learn(features, known)
+        if reason := set_aside(model_sets_of(self.kept.states)).get(self.model):
             raise EventError(f"{self.model} is set aside, as it {reason}")
 
     def _features(self, x: Row, learning: bool = False) -> Features:
@@ -124,27 +125,23 @@ class AnomalyDetector(_Kept, base.AnomalyDetector):
         return self._guess(x)
 
 
-def _unpickled(
-    dumped: list[bytes], format: int, name: str, merged: Any, trusted: Trusted, objects: Any
-) -> Any:
+def _unpickled(dumped: list[bytes], format: int, name: str, trusted: Trusted, objects: Any) -> Any:
     TRUSTED.add(trusted)
     with using(objects):
-        restored = estimator([State.load(each, format) for each in dumped], name)
-    if merged is not None:
-        restored.kept.models[name][0].load(merged)
-    return restored
+        return estimator([State.load(each, format) for each in dumped], name)
 
 
 def estimator(states: Sequence[State], model: str | None) -> Any:
     """Wrap a model of these states, by default the one that leads. It takes them over."""
-    kept = KeptModels(states)
-    name = chosen(report(states), [model] if model else [])[0]
+    kept = Predictor.trained(states)
+    name = chosen(report(states), [model])[0] if model else kept.leader
     # Whatever the labels look like from here on, this model has only one task.
-    kept.state.target.settle(kept.task)
-    if kept.task == "unsupervised":
+    task = model_sets_of(states)[0].task
+    kept.state.target.settle(task)
+    if task == "unsupervised":
         scores = model_of(name) == "anomaly" or any(
-            name in panel.adapted and panel.adapted[name].scores_anomalies
-            for panel in panels_of(states)
+            name in model_set.adapted and model_set.adapted[name].scores_anomalies
+            for model_set in model_sets_of(states)
         )
         return (AnomalyDetector if scores else Clusterer)(kept, name)
-    return (Classifier if kept.task == "classification" else Regressor)(kept, name)
+    return (Classifier if task == "classification" else Regressor)(kept, name)

@@ -13,6 +13,7 @@ import pandas as pd
 from msgspec import json
 
 from headrace.errors import ConfigError
+from headrace.features.schema import Kind
 from headrace.learners.model import TargetTask
 from headrace.learners.river_adapter import trust
 from headrace.learners.river_adapter.building import name_objects
@@ -22,14 +23,13 @@ from headrace.producers.dataset import open_dataset
 from headrace.producers.holdout import check_share, picks
 from headrace.producers.options import ReadOptions
 from headrace.producers.planning import settings_for
-from headrace.producers.replay import Replay
-from headrace.producers.sending import SendOptions
+from headrace.producers.replay.options import SendOptions
+from headrace.producers.replay.replay import Replay
 from headrace.producers.source import Dataset
-from headrace.stream.core.records import Prediction
-from headrace.stream.core.state import State
-from headrace.stream.local import LocalWorker
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.schema import Kind
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.records import Prediction
+from headrace.stream.processor.state import State
+from headrace.stream.runtime.local_worker import LocalWorker
 from headrace.stream.settings import Settings
 
 _STREAM = "frame"

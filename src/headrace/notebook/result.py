@@ -10,20 +10,26 @@ from typing import Any
 
 import pandas as pd
 
+from headrace.explain.inspection import inspection
 from headrace.learners.river_adapter import trust
 from headrace.notebook.estimator import estimator
 from headrace.notebook.frames import saved
 from headrace.producers.options import ReadOptions
-from headrace.producers.scoring import add_holdout, open_to_score, score_dataset, unscored
+from headrace.producers.scoring import (
+    add_holdout,
+    fill_rates,
+    open_to_score,
+    score_dataset,
+    unscored,
+)
 from headrace.producers.source import Dataset
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.timeline import curve
 from headrace.service.dashboard.view import saved_view
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.records import Prediction
-from headrace.stream.core.report import report
-from headrace.stream.core.state import State
-from headrace.stream.insight.inspection import inspection
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.records import Prediction
+from headrace.stream.processor.report import report
+from headrace.stream.processor.state import State
 
 
 class Result:
@@ -42,7 +48,7 @@ class Result:
         self.report = report(states)
         """What `headrace run --json` prints."""
         if holdout is not None:
-            models = KeptModels(states)
+            models = Predictor.trained(states)
             with _opened(holdout, models, holdout=True) as dataset:
                 if unusable := add_holdout(self.report, models, dataset):
                     warnings.warn(unscored(unusable), stacklevel=3)
@@ -75,9 +81,9 @@ class Result:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Answer for every row, learning nothing. `problem` says why a row has no answer."""
-        models = KeptModels(self._states)
+        models = Predictor.trained(self._states)
         with _opened(frame, models) as dataset:
-            made, problems = zip(*score_dataset(models, dataset), strict=True)
+            made, _, problems = zip(*score_dataset(models, dataset), strict=True)
         reasons = [problem and problem.partition(": ")[2] for problem in problems]
         return _table(made).assign(problem=reasons).set_axis(frame.index)
 
@@ -106,9 +112,9 @@ class Result:
 
 
 @contextmanager
-def _opened(frame: pd.DataFrame, models: KeptModels, holdout: bool = False) -> Iterator[Dataset]:
+def _opened(frame: pd.DataFrame, models: Predictor, holdout: bool = False) -> Iterator[Dataset]:
     with saved(frame) as path:
-        yield open_to_score([str(path)], ReadOptions(), models.schema, models.fill_rates(), holdout)
+        yield open_to_score([str(path)], ReadOptions(), models.schema, fill_rates(models), holdout)
 
 
 def _table(made: Sequence[Prediction]) -> pd.DataFrame:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from headrace.errors import ConfigError
+from headrace.features.schema import Schema
 from headrace.producers.holdout import Split
 from headrace.producers.mail.assemble import is_mail, open_mail
 from headrace.producers.options import ReadOptions
 from headrace.producers.shuffle import Shuffled
 from headrace.producers.source import Dataset
 from headrace.producers.tables.assemble import open_tables
-from headrace.stream.schema import Schema
 
 
 def open_dataset(

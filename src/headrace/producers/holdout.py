@@ -13,7 +13,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError
-from headrace.producers.source import Row, Source, bounded
+from headrace.producers.source import Row, RowSource, bounded
 
 _SHARE = re.compile(r"(-?\d*[.,]?\d+)(%?)", re.ASCII)
 _CHUNK_ROWS = 2_000
@@ -40,11 +40,11 @@ class Split:
 
     def __init__(self, share: float, seed: int) -> None:
         check_share(share)
-        self.held: list[Source] = []
+        self.held: list[RowSource] = []
         self.share, self.seed = share, seed
         self._files = ExitStack()
 
-    def marking(self, source: Source) -> Source:
+    def marking(self, source: RowSource) -> RowSource:
         """Give a source whose picked rows are marked. Reading it fills one of `held`."""
         held = _Held(source.name, self._files.enter_context(TemporaryFile()))  # noqa: SIM115
         self.held.append(held)
@@ -67,7 +67,7 @@ class _Held:
 
 
 class _Marked:
-    def __init__(self, whole: Source, held: _Held, share: float, seed: int) -> None:
+    def __init__(self, whole: RowSource, held: _Held, share: float, seed: int) -> None:
         self.name, self.path = whole.name, whole.path
         self._whole, self._file, self._share, self._seed = whole, held.file, share, seed
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import to_builtins
 
 from headrace.errors import ConfigError
+from headrace.features.schema import FEATURE_KINDS
 from headrace.learners import registry
 from headrace.learners.river_adapter import trust
 from headrace.producers.source import Dataset
-from headrace.stream.schema import FEATURE_KINDS
 from headrace.stream.settings import Settings
 from headrace.strict import convert
 

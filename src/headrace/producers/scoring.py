@@ -1,16 +1,28 @@
 """Passing a data set through kept models, which answer but do not learn."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from headrace.errors import EventError, SourceError
+from headrace.features.groups import pieces
+from headrace.features.schema import Schema
 from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks, require_columns
 from headrace.producers.source import Dataset
-from headrace.stream.core.kept import KeptModels
-from headrace.stream.core.records import Prediction
-from headrace.stream.schema import Schema
+from headrace.stream.processor.join import labels
+from headrace.stream.processor.model_set import ABSTENTION, SCORES
+from headrace.stream.processor.predictor import Explainer, Predictor
+from headrace.stream.processor.records import Prediction
+
+_UNKNOWN_RATE = 0.5
+
+
+class Scored(NamedTuple):
+    prediction: Prediction
+    label: Any
+    problem: str | None = None
 
 
 def open_to_score(
@@ -30,14 +42,22 @@ def open_to_score(
     return dataset
 
 
+def fill_rates(predictor: Predictor) -> dict[str, float]:
+    """Give each feature the share of the sampled examples in which it had a value."""
+    kinds = predictor.state.columns.in_use()
+    sample = [x for state in predictor.states for x, _ in state.examples.decoded()]
+    filled = Counter(name for x in sample for name in pieces(x, kinds))
+    return {name: filled[name] / len(sample) if sample else _UNKNOWN_RATE for name in kinds}
+
+
 def score_dataset(
-    models: KeptModels, dataset: Dataset, explain: int = 0
-) -> Iterator[tuple[Prediction, str | None]]:
-    """Yield a prediction for every row. A row that cannot be used has an empty one, and why."""
+    predictor: Predictor, dataset: Dataset, explainer: Explainer | None = None
+) -> Iterator[Scored]:
+    """Predict every row. One that cannot be used has an empty prediction, and a problem."""
     rows = (
         (source, row) for source in dataset.sources for chunk in source.chunks() for row in chunk
     )
-    key = dataset.schema.id
+    key, state = dataset.schema.id, predictor.state
     for number, (source, row) in enumerate(rows, 1):
         # Among rows that have ids, a row's number could be taken for another's id.
         cell = row.fields.get(key) if key and key in dataset.schema.columns else number
@@ -45,16 +65,30 @@ def score_dataset(
         try:
             if row.problem:
                 raise EventError(row.problem)
-            yield models.predict(row.fields, id, explain), None
+            prediction, target = predictor.predict(row.fields, id, explainer), state.settings.target
+            yield Scored(
+                prediction, labels.checked(state, row.fields.get(target)) if target else None
+            )
         except EventError as error:
-            yield Prediction(id, None, None, {}), f"{source.name}:{row.line}: {error}"
+            yield Scored(Prediction(id, None, None, {}), None, f"{source.name}:{row.line}: {error}")
 
 
-def add_holdout(report: dict[str, Any], models: KeptModels, holdout: Dataset) -> list[str]:
+def add_holdout(report: dict[str, Any], predictor: Predictor, holdout: Dataset) -> list[str]:
     """Put each model's scores on a hold-out in the report. List why any rows were left out."""
-    unusable = [problem for _, problem in score_dataset(models, holdout) if problem]
-    for name, scores in models.holdout_scores().items():
-        (report["answer"] if name == "answer" else report["models"][name])["holdout"] = scores
+    state, unusable = predictor.state, []
+    results = report["models"] | {"answer": report["answer"]}
+    metrics = {name: SCORES[report["task"]](window=1) for name in results}
+    for prediction, label, problem in score_dataset(predictor, holdout):
+        if problem:
+            unusable.append(problem)
+        elif label is not None or not state.settings.target:
+            given = prediction.models | {"answer": prediction.models[prediction.model or ""]}
+            for name, each in given.items():
+                metrics[name].update(
+                    state.target.peek(label), each, given.get("last-label", ABSTENTION).value
+                )
+    for name, result in results.items():
+        result["holdout"] = metrics[name].total()
     return unusable
 
 

@@ -9,7 +9,7 @@ from random import Random
 from msgspec import json, structs
 
 from headrace.errors import DiskError, SourceError
-from headrace.producers.source import Row, Source, bounded
+from headrace.producers.source import Row, RowSource, bounded
 
 _CHUNK_ROWS = 2_000
 
@@ -17,7 +17,7 @@ _CHUNK_ROWS = 2_000
 class Shuffled:
     """The rows of several sources as one, since each file may hold one class."""
 
-    def __init__(self, sources: Sequence[Source], seed: int) -> None:
+    def __init__(self, sources: Sequence[RowSource], seed: int) -> None:
         self._sources = sources
         self._seed = seed
         self.name = " + ".join(source.name for source in sources)
@@ -52,7 +52,7 @@ class Shuffled:
             self.progress = done / max(total, 1)
             yield chunk
 
-    def _traceable(self, row: Row, source: Source) -> Row:
+    def _traceable(self, row: Row, source: RowSource) -> Row:
         if row.problem and len(self._sources) > 1:
             return structs.replace(row, problem=f"{row.problem} (in {source.name})")
         return row

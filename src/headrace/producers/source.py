@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from headrace.features.schema import Schema
 from headrace.producers.options import ReadOptions
-from headrace.stream.schema import Schema
 
 _CHUNK_CHARS = 8_000_000
 
@@ -45,7 +45,7 @@ def bounded(rows: Iterable[Row], most: int | None = None) -> Iterator[list[Row]]
     yield chunk
 
 
-class Source(Protocol):
+class RowSource(Protocol):
     @property
     def name(self) -> str:
         """What the user called it."""
@@ -85,7 +85,7 @@ class Dataset:
     """Sources that share one schema."""
 
     schema: Schema
-    sources: Sequence[Source]
+    sources: Sequence[RowSource]
     options: ReadOptions = field(default_factory=ReadOptions, kw_only=True)
     """What the user said about them."""
     notes: Sequence[str] = ()

@@ -12,17 +12,17 @@ from starlette.types import ASGIApp
 
 from headrace.errors import HeadraceError
 from headrace.service import openapi, prometheus
+from headrace.service.auth import AuthMiddleware
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.view import stream_view
-from headrace.service.guard import Guard
 from headrace.service.host import Host
 from headrace.service.inspector import Inspector
 from headrace.service.peers import SHARD_HEADER
 from headrace.service.refusal import RefusalError, answer, refusal_for, refuse
 from headrace.service.routing import Router
 from headrace.service.verbs import Verbs
-from headrace.stream.core.report import report, unsure
-from headrace.stream.trouble import Trouble
+from headrace.stream.processor.report import report, unsure
+from headrace.stream.runtime.health import Trouble
 
 _NO_FRAMING = {"X-Frame-Options": "DENY", "Content-Security-Policy": "frame-ancestors 'none'"}
 
@@ -42,7 +42,7 @@ def create_app(host: Host, token: str | None) -> ASGIApp:
     _add_inspection(app, Inspector(router))
     _add_operations(app, host, metrics)
     openapi.publish(app, router.streams(), needs_token=bool(token))
-    return Guard(Verbs(app, router, metrics), token)
+    return AuthMiddleware(Verbs(app, router, metrics), token)
 
 
 def _add_views(app: FastAPI, router: Router, host: Host) -> None:

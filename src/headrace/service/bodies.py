@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from msgspec import DecodeError, Meta, Raw, Struct, ValidationError, json
 
 from headrace.errors import EventError
+from headrace.features.decoding import decode_fields, nan_to_null
+from headrace.features.schema import MAX_EVENT_BYTES
+from headrace.features.values import to_id
 from headrace.service.refusal import RefusalError
-from headrace.stream.core.decoding import decode_fields, nan_to_null
-from headrace.stream.core.records import BrokenRow, Input
-from headrace.stream.core.values import to_id
-from headrace.stream.schema import MAX_EVENT_BYTES
+from headrace.stream.processor.records import BrokenRow, Input
 from headrace.stream.settings import Settings
 
 MAX_BATCH = 1_000

@@ -3,10 +3,10 @@
 from typing import Any, Protocol
 
 from headrace.service.refusal import RefusalError, TroubleError
-from headrace.stream.core.state import State
-from headrace.stream.runner import Runner
+from headrace.stream.processor.state import State
+from headrace.stream.runtime.health import Trouble, of_runner
+from headrace.stream.runtime.task import StreamTask
 from headrace.stream.topics import Shard
-from headrace.stream.trouble import Trouble, of_runner
 
 
 class Host(Protocol):
@@ -19,7 +19,7 @@ class Host(Protocol):
 
     def shard_for(self, stream: str, id: str) -> int: ...
 
-    def runner(self, shard: Shard) -> Runner | None: ...
+    def runner(self, shard: Shard) -> StreamTask | None: ...
 
     def trouble(self, shard: Shard) -> Trouble | None: ...
 
@@ -28,7 +28,7 @@ class Host(Protocol):
     def not_ready(self) -> str | None: ...
 
 
-def running(host: Host, shard: Shard) -> Runner:
+def running(host: Host, shard: Shard) -> StreamTask:
     """Give a shard's runner, or refuse with the reason why there is none here."""
     if runner := host.runner(shard):
         return runner
@@ -37,23 +37,23 @@ def running(host: Host, shard: Shard) -> Runner:
     raise RefusalError(503, f"{shard} has moved to another worker")
 
 
-class Showcase:
+class ReadOnlyHost:
     """The streams of `run` and `demo`, which can be looked at but learn from their files alone."""
 
     writable = False
 
     def __init__(self) -> None:
-        self._runners: dict[Shard, Runner] = {}
+        self._runners: dict[Shard, StreamTask] = {}
         self.reports: dict[str, dict[str, Any]] = {}
         """The final reports, by stream. They alone have hold-out scores."""
 
-    def add(self, runners: list[Runner]) -> None:
+    def add(self, runners: list[StreamTask]) -> None:
         self._runners = self._runners | {runner.shard: runner for runner in runners}
 
     def states(self) -> dict[str, list[State]]:
         states: dict[str, list[State]] = {}
         for shard, runner in self._runners.items():
-            states.setdefault(shard.stream, []).append(runner.owner.state)
+            states.setdefault(shard.stream, []).append(runner.committer.state)
         return states
 
     @property
@@ -63,7 +63,7 @@ class Showcase:
     def shard_for(self, stream: str, id: str) -> int:
         return 0
 
-    def runner(self, shard: Shard) -> Runner | None:
+    def runner(self, shard: Shard) -> StreamTask | None:
         return self._runners.get(shard)
 
     def trouble(self, shard: Shard) -> Trouble | None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.errors import ConfigError
+from headrace.explain.inspection import inspection
 from headrace.service.dashboard.view import knowledge_view
 from headrace.service.refusal import RefusalError
 from headrace.service.routing import Router
-from headrace.stream.insight.inspection import inspection
 
 FRESH_SECONDS = 10
 MAX_WAITING = 8

@@ -7,8 +7,8 @@ from msgspec import Struct, json
 
 from headrace.service.bodies import ONE_OR_MANY, Verb
 from headrace.service.verbs import MAX_REASONS
-from headrace.stream.core.records import Prediction, Status
-from headrace.stream.trouble import Trouble
+from headrace.stream.processor.records import Prediction, Status
+from headrace.stream.runtime.health import Trouble
 
 
 class Receipt(Struct):

@@ -20,11 +20,11 @@ from headrace.errors import LogError
 from headrace.service.host import Host
 from headrace.service.reads import Reads
 from headrace.service.refusal import RefusalError
-from headrace.stream.core.report import report
-from headrace.stream.core.state import Counts, State
-from headrace.stream.runner import Runner
+from headrace.stream.processor.report import report
+from headrace.stream.processor.state import Counts, State
+from headrace.stream.runtime.health import Cause
+from headrace.stream.runtime.task import StreamTask
 from headrace.stream.topics import Shard
-from headrace.stream.trouble import Cause
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 PATIENCE_SECONDS = 1.0
@@ -105,8 +105,8 @@ class Prometheus(Collector):
         for shard in self._host.shards:
             if runner := self._host.runner(shard):
                 process = {
-                    "lag": runner.intake.lag(),
-                    "state_bytes": runner.owner.state_bytes,
+                    "lag": runner.source.lag(),
+                    "state_bytes": runner.committer.state_bytes,
                     "batches": (runner.meter.batches, runner.meter.batch_seconds),
                 }
                 yield (shard.stream, str(shard.number)), self._reports.get(shard, {}) | process
@@ -121,7 +121,7 @@ class Prometheus(Collector):
                     gauge.add_metric([shard.stream, str(shard.number), cause], value)
         return gauge
 
-    async def _read(self, runner: Runner) -> None:
+    async def _read(self, runner: StreamTask) -> None:
         shard = runner.shard
         try:
             with suppress(LogError, RefusalError):

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeVar
 
 from headrace.service.batching import TIMEOUT_SECONDS, BatchQueue
 from headrace.service.refusal import TroubleError
-from headrace.stream.core.state import State
-from headrace.stream.runner import Runner
+from headrace.stream.processor.state import State
+from headrace.stream.runtime.health import Trouble, of_runner
+from headrace.stream.runtime.task import StreamTask
 from headrace.stream.topics import Shard
-from headrace.stream.trouble import Trouble, of_runner
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ PATIENCE_SECONDS: dict[Purpose, float] = {
 
 @dataclass(slots=True)
 class _Read:
-    runners: Sequence[Runner]
+    runners: Sequence[StreamTask]
     look: Callable[[list[State]], Any]
     started: bool = False
 
@@ -55,7 +55,7 @@ class Reads:
         self,
         stream: str,
         purpose: Purpose,
-        runners: Sequence[Runner],
+        runners: Sequence[StreamTask],
         look: Callable[[list[State]], T],
     ) -> T:
         """Call `look` with the runners' states held still. Only the wait for them is limited."""

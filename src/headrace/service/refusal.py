@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import json
 from starlette.responses import Response
 
-from headrace.stream.trouble import Trouble
+from headrace.stream.runtime.health import Trouble
 
 _encode = json.Encoder().encode
 

@@ -8,18 +8,17 @@ from msgspec import Struct, convert, to_builtins
 from headrace.errors import suggest
 from headrace.service import bodies
 from headrace.service.bodies import Body, Predict, Verb
-from headrace.service.desk import Desk
 from headrace.service.host import Host, running
 from headrace.service.peers import Peers
 from headrace.service.reads import Purpose, Reads
 from headrace.service.refusal import RefusalError
-from headrace.stream.core.ids import shard_of
-from headrace.stream.core.panel import to_vote
-from headrace.stream.core.reasons import average
-from headrace.stream.core.records import Prediction
-from headrace.stream.core.state import State
+from headrace.service.shard_handler import ShardHandler
+from headrace.stream.processor.ids import shard_of
+from headrace.stream.processor.predictor import combine
+from headrace.stream.processor.records import Prediction
+from headrace.stream.processor.state import State
+from headrace.stream.runtime.health import Trouble
 from headrace.stream.topics import Shard
-from headrace.stream.trouble import Trouble
 
 View = Callable[[Sequence[State]], dict[str, Any]]
 
@@ -40,7 +39,7 @@ class Router:
         self.reads = Reads()
         self._host = host
         self._peers = Peers(host, token)
-        self._desks: dict[Shard, Desk] = {}
+        self._desks: dict[Shard, ShardHandler] = {}
 
     def streams(self) -> list[str]:
         return list(dict.fromkeys(shard.stream for shard in self._host.shards))
@@ -62,7 +61,7 @@ class Router:
                     answers[at].append(each)
         if all(len(each) == 1 for each in answers):
             return [each[0] for each in answers]
-        return await self.reads.read(stream, "predict", [], lambda _: [*map(_averaged, answers)])
+        return await self.reads.read(stream, "predict", [], lambda _: [*map(_combined, answers)])
 
     async def look(self, stream: str, path: str, view: View, only: str | None) -> dict[str, Any]:
         """Build a view of a stream. One with a single shard elsewhere is fetched from `path`."""
@@ -102,15 +101,15 @@ class Router:
         if not self._is_here(shard, only):
             return await self._peers.ask_for(Pace, shard, "/pace")
         runner, trouble = running(self._host, shard), self._host.trouble(shard)
-        rate, counts = runner.meter.inputs_per_second(), runner.owner.state.counts
-        return Pace(rate, runner.intake.lag(), counts.forgotten, [trouble] if trouble else [])
+        rate, counts = runner.meter.inputs_per_second(), runner.committer.state.counts
+        return Pace(rate, runner.source.lag(), counts.forgotten, [trouble] if trouble else [])
 
     async def _ask(
         self, shard: Shard, verb: Verb, batch: list[Body], explain: int, only: str | None
     ) -> list[Any]:
         if self._is_here(shard, only):
             if shard not in self._desks:
-                self._desks[shard] = Desk(self._host, shard, self.reads)
+                self._desks[shard] = ShardHandler(self._host, shard, self.reads)
             return await self._desks[shard].answer(batch, explain)
         body = b"[%b]" % b",".join(map(bodies.encode, batch))
         answers = await self._peers.ask_for(list[Any], shard, f"/{verb}?explain={explain}", body)
@@ -150,19 +149,8 @@ def _number(state: State) -> int:
     return state.shard
 
 
-def _averaged(answers: list[Any]) -> Any:
-    """Make one prediction from those of several shards. The first to have a leader names it."""
+def _combined(answers: list[Any]) -> Any:
     rejected = [each for each in answers if isinstance(each, dict) and "error" in each]
     if rejected or len(answers) == 1:
         return (rejected or answers)[0]
-    predictions = [convert(each, Prediction, from_attributes=True) for each in answers]
-    informed = [each for each in predictions if each.value is not None] or predictions
-    joint = informed[0]
-    for name in joint.models:
-        votes: list[Any] = [each.models[name] for each in informed if name in each.models]
-        joint.models[name] = to_vote(average([vote.proba or vote.value for vote in votes]))
-    if joint.model:
-        joint.value = joint.models[joint.model].value
-    if len({each.verdict for each in informed}) > 1:
-        joint.verdict = "unsure"
-    return joint
+    return combine([convert(each, Prediction, from_attributes=True) for each in answers])

@@ -12,7 +12,7 @@ import uvicorn
 
 from headrace.errors import ConfigError
 from headrace.service.app import create_app
-from headrace.service.guard import is_loopback
+from headrace.service.auth import is_loopback
 from headrace.service.host import Host
 
 DEFAULT_PORT = 8470

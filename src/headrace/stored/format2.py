@@ -122,6 +122,6 @@ def _input(old: Any) -> Any:
 MIGRATIONS: dict[str, Migration] = {
     "State": _state,
     "Entry": keyed(inputs=each(_input)),
-    "Handover": keyed(settings=_SETTINGS),
+    "Assignment": keyed(settings=_SETTINGS),
     "Bookmark": adding(dict, split=None, topic_id=None),
 }

@@ -8,10 +8,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, suggest
+from headrace.features.schema import Kind
 from headrace.learners.model import Task
 from headrace.learners.river_adapter import trust
 from headrace.stream.log.opening import DEFAULT_STATE
-from headrace.stream.schema import Kind
 from headrace.stream.settings import Settings
 from headrace.stream.topics import check_name
 from headrace.strict import convert

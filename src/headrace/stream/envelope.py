@@ -2,10 +2,10 @@
 
 from msgspec import json
 
-from headrace.stream.core.records import BrokenRow, Input, Op
-from headrace.stream.core.values import MAX_ID_LENGTH
-from headrace.stream.log.protocol import Message, Place, Unreadable
-from headrace.stream.schema import MAX_EVENT_BYTES
+from headrace.features.schema import MAX_EVENT_BYTES
+from headrace.features.values import MAX_ID_LENGTH
+from headrace.stream.log.protocol import Message, TopicPartition, Unreadable
+from headrace.stream.processor.records import BrokenRow, Input, Op
 
 _SENDABLE: dict[bytes, Op] = {b"event": "event", b"label": "label", b"broken": "broken"}
 _ORIGIN = "headrace.origin"
@@ -31,7 +31,7 @@ def to_message(input: Input, key: bytes | None = None) -> Message:
     return Message(input.value, key, headers)
 
 
-def to_input(message: Message, op: Op, place: Place, offset: int) -> Input:
+def to_input(message: Message, op: Op, place: TopicPartition, offset: int) -> Input:
     """`op` is what a record of this topic is, unless it says otherwise."""
     # One byte past the limit is enough for the step to reject it, and spares the journal.
     value = message.value and message.value[: MAX_EVENT_BYTES + 1]

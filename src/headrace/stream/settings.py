@@ -5,11 +5,11 @@ from typing import Annotated, Any, get_args
 from msgspec import Meta, Struct
 
 from headrace.errors import ConfigError, suggest
+from headrace.features.schema import MAX_COLUMNS, Kind
 from headrace.learners import registry, variants
 from headrace.learners.model import TargetTask, Task
+from headrace.learners.preprocessing.pipeline import MAX_COMPONENTS
 from headrace.learners.river_adapter import trust
-from headrace.learners.steps import MAX_COMPONENTS
-from headrace.stream.schema import MAX_COLUMNS, Kind
 
 Positive = Annotated[int, Meta(ge=1)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from headrace import stored
 from headrace.errors import ConfigError
-from headrace.stream.log.notes import KeyedNotes
-from headrace.stream.log.protocol import Keep, Log, Place, TopicInfo
-from headrace.stream.ownership import provide
+from headrace.stream.log.protocol import Log, Retention, TopicInfo, TopicPartition
+from headrace.stream.log.table import KeyValueTable
+from headrace.stream.runtime.owned_topics import provide
 
 INPUTS = ("events", "labels")
 OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
 STORES = ("snapshots", "journal")
 _KEEPS = {
-    **dict.fromkeys(INPUTS + STORES, Keep.UNTIL_TRIMMED),
-    **dict.fromkeys(OUTPUTS, Keep.RECENT),
-    "checkpoints": Keep.LATEST_BY_KEY,
+    **dict.fromkeys(INPUTS + STORES, Retention.UNTIL_TRIMMED),
+    **dict.fromkeys(OUTPUTS, Retention.RECENT),
+    "checkpoints": Retention.LATEST_BY_KEY,
 }
 
 # No dots: they would make one stream's topics look like another's.
@@ -47,16 +47,16 @@ class Shard:
     stream: str
     number: int = 0
 
-    def place(self, topic: str) -> Place:
-        return Place(f"{self.stream}.{topic}", self.number)
+    def place(self, topic: str) -> TopicPartition:
+        return TopicPartition(f"{self.stream}.{topic}", self.number)
 
     def __str__(self) -> str:
         return f"{self.stream}/{self.number}" if self.number else self.stream
 
 
-def checkpoints(stream: str) -> Place:
+def checkpoints(stream: str) -> TopicPartition:
     """Where replays note how far they are, and shards note what they have handed over."""
-    return Place(f"{stream}.checkpoints", 0)
+    return TopicPartition(f"{stream}.checkpoints", 0)
 
 
 def partition_for(id: str, partitions: int) -> int:
@@ -94,7 +94,7 @@ def _refuse_foreign_outputs(log: Log, stream: str) -> None:
     """Our records would reach that topic's readers, and under compaction replace its own."""
     keeps = {f"{stream}.{topic}": _KEEPS[topic] for topic in OUTPUTS}
     found = log.describe(keeps)
-    if not found or KeyedNotes(log, checkpoints(stream)).of_kind("shard", stored.log.Handover):
+    if not found or KeyValueTable(log, checkpoints(stream)).of_kind("shard", stored.log.Assignment):
         return
     used = _holding_records(log, found)
     theirs = used and used - log.configured_as({topic: keeps[topic] for topic in used})
@@ -107,7 +107,9 @@ def _refuse_foreign_outputs(log: Log, stream: str) -> None:
 
 
 def _holding_records(log: Log, topics: dict[str, TopicInfo]) -> set[str]:
-    places = [Place(topic, n) for topic, info in topics.items() for n in range(info.partitions)]
+    places = [
+        TopicPartition(topic, n) for topic, info in topics.items() for n in range(info.partitions)
+    ]
     spans = log.spans(places, settled=True)
     return {place.topic for place, span in spans.items() if span.start < span.end}
 

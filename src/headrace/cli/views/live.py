@@ -16,8 +16,8 @@ from headrace.cli.views.chart import chart
 from headrace.cli.views.scores import score_table
 from headrace.cli.views.summary import counts_line
 from headrace.learners.registry import BASELINES
-from headrace.stream.core.report import report
-from headrace.stream.core.state import State
+from headrace.stream.processor.report import report
+from headrace.stream.processor.state import State
 
 _FRAME_SECONDS = 0.15
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -77,8 +77,8 @@ class LiveView:
         return Group("", legend, chart(lines, colours, self._width(), height))
 
     def _colours(self) -> dict[str, str]:
-        panel, palette = self._states[0].panel, cycle(_COLOURS)
-        names = panel.members if panel else ()
+        model_set, palette = self._states[0].model_set, cycle(_COLOURS)
+        names = model_set.entries if model_set else ()
         return {name: "bright_black" if name in BASELINES else next(palette) for name in names}
 
     def _width(self) -> int:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from headrace.learners.fast_forest.layout import CODE, NAMED_CODES, NUMBER, OUTCOME, UNSEEN
 from headrace.learners.model import Features
-from headrace.learners.terms import short_values
+from headrace.learners.naive_bayes.terms import short_values
 
 MAX_COLUMNS = 10_000
 MAX_NAMED_VALUES = 4_096

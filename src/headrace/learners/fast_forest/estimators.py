@@ -10,10 +10,10 @@ from typing import Any
 
 from river import base
 
-from headrace.learners.admission import Admission, AdmissionState
 from headrace.learners.fast_forest.models import Classifier, Regressor
 from headrace.learners.fast_forest.parameters import Parameters
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Proba
+from headrace.learners.preprocessing.admission import Admission, AdmissionState
 from headrace.strict import convert
 
 Row = Mapping[Any, Any]

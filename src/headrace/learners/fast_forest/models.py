@@ -16,7 +16,7 @@ from headrace.learners.fast_forest.columns import Columns
 from headrace.learners.fast_forest.layout import Floats, Forest
 from headrace.learners.fast_forest.parameters import Parameters as ForestParameters
 from headrace.learners.model import Features, Proba
-from headrace.learners.terms import RARE, mask_key, short_values
+from headrace.learners.naive_bayes.terms import RARE, mask_key, short_values
 
 G = TypeVar("G")
 

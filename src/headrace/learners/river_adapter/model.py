@@ -14,8 +14,8 @@ from river import base
 
 from headrace import stored
 from headrace.errors import ConfigError, FormatError
-from headrace.learners import river_hooks
-from headrace.learners.model import Features, Guess, Task
+from headrace.learners import river_private
+from headrace.learners.model import Features, RawPrediction, Task
 from headrace.learners.river_adapter import pickling, repeatability
 from headrace.learners.river_adapter.building import build, last_step, steps
 from headrace.learners.river_adapter.translation import Labels, UnfitError, ask, fields, teach
@@ -43,7 +43,7 @@ class RiverModel:
         self._places: dict[str, int] = {}
         self._labels: Labels = {}
         self._learned = 0
-        self._saved, self._river = b"", river_hooks.RIVER
+        self._saved, self._river = b"", river_private.RIVER
         self._calls: list[stored.models.RiverCall] = []
         self._call_bytes = 0
         self._copy: Any = None
@@ -54,7 +54,7 @@ class RiverModel:
     def order_columns(self, names: Sequence[str]) -> None:
         self._places = {name: place for place, name in enumerate(names)}
 
-    def predict(self, x: Features) -> Guess:
+    def predict(self, x: Features) -> RawPrediction:
         """River's `predict_one` may change a model, so a reader gets a copy's answer."""
         if self.fault or not self._learned:
             return None
@@ -65,7 +65,7 @@ class RiverModel:
         self._copy = None
         return None
 
-    def answer(self, x: Features) -> Guess:
+    def answer(self, x: Features) -> RawPrediction:
         """Predict for a journalled event, on the estimator itself, as a River loop does."""
         if self.fault or not self._learned:
             return None
@@ -122,7 +122,7 @@ class RiverModel:
         self._estimator = self._copy = None
         if self.fault:
             return
-        river_hooks.require_readable(self._river)
+        river_private.require_readable(self._river)
         try:
             self._estimator = self._replayed(pickling.loads(self._saved))
         except Exception as error:
@@ -141,7 +141,7 @@ class RiverModel:
         except BaseException as error:  # A panic in River's Rust is no `Exception`.
             self.set_aside(f"raised {type(error).__name__}: {_without_values(str(error), x)}")
 
-    def _call(self, x: Features, y: Any, learns: bool) -> Guess:
+    def _call(self, x: Features, y: Any, learns: bool) -> RawPrediction:
         self._copy = None
         call = stored.models.RiverCall(_stored(x), learns, y)
         guess = self._apply(self._estimator, call)
@@ -151,7 +151,7 @@ class RiverModel:
             self._checkpoint()
         return guess
 
-    def _apply(self, estimator: Any, call: stored.models.RiverCall) -> Guess:
+    def _apply(self, estimator: Any, call: stored.models.RiverCall) -> RawPrediction:
         x = call.features
         row = fields(estimator, Features(x.numbers, x.categories, x.texts), self._places)
         repeatability.draw_centres(estimator, last_step(estimator), row)
@@ -182,7 +182,7 @@ class RiverModel:
             raise
         except Exception as error:
             raise UnfitError(f"cannot be saved: {_explained(error)}") from None
-        self._saved, self._river = saved, river_hooks.RIVER
+        self._saved, self._river = saved, river_private.RIVER
         self._calls, self._call_bytes = [], 0
 
     def _try_twice(self, x: Features, y: Any) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from river import base, naive_bayes
 from river.feature_extraction import TFIDF, BagOfWords
 
-from headrace.learners import river_hooks
-from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features, Guess
+from headrace.learners import river_private
+from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features, RawPrediction
 from headrace.learners.river_adapter.building import last_step, steps
 
 Labels = dict[str, bool | int | str]
@@ -55,7 +55,7 @@ def teach(estimator: Any, row: Any, y: Any, labels: Labels, positive: str | None
     estimator.learn_one(row, labels[y] if isinstance(y, str) else y)
 
 
-def ask(estimator: Any, row: Any, labels: Labels) -> Guess:
+def ask(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
     last = last_step(estimator)
     if isinstance(last, base.Classifier):
         return _probabilities(estimator, row, labels)
@@ -67,7 +67,7 @@ def ask(estimator: Any, row: Any, labels: Labels) -> Guess:
     return _finite(estimator.score_one(row))
 
 
-def _probabilities(estimator: Any, row: Any, labels: Labels) -> Guess:
+def _probabilities(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
     try:
         given = estimator.predict_proba_one(row)
     except NotImplementedError:
@@ -93,7 +93,7 @@ def _new_label(
     classifier: Any, name: str, labels: Labels, positive: str | None
 ) -> bool | int | str:
     """Keep to the type of the first label, as River sorts classes."""
-    if not river_hooks.is_multiclass(classifier):
+    if not river_private.is_multiclass(classifier):
         if len(labels) == 2:
             raise UnfitError(
                 "takes two classes, and the stream has more; wrap it in OneVsRestClassifier"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from headrace.errors import ConfigError, SourceError, suggest
+from headrace.features.schema import Kind, Schema
 from headrace.producers.mail.boxes import Mailbox, holds_mail, open_mailbox
 from headrace.producers.mail.identity import HAM, ID, SPAM, TARGET
 from headrace.producers.mail.interleaved import Interleaved
@@ -11,7 +12,6 @@ from headrace.producers.mail.parsing import MAIL_FIELDS
 from headrace.producers.mail.trec import open_index
 from headrace.producers.options import ReadOptions
 from headrace.producers.source import Dataset
-from headrace.stream.schema import Kind, Schema
 
 
 def is_mail(sources: Sequence[str], options: ReadOptions, known: Schema | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from headrace.errors import SourceError
+from headrace.features.schema import FEATURE_KINDS, Kind, Schema, class_name
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks
 from headrace.producers.source import Dataset, Shape
@@ -18,7 +19,6 @@ from headrace.producers.tables.names import respell
 from headrace.producers.tables.plan import given_kinds, plan_schema
 from headrace.producers.tables.records import Reader, check_width
 from headrace.producers.tables.table import Table
-from headrace.stream.schema import FEATURE_KINDS, Kind, Schema, class_name
 
 
 @dataclass(frozen=True)

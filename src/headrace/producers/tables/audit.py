@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headrace.stream.schema import Schema
+from headrace.features.schema import Schema
 
 _MIN_ROWS = 30
 _MAX_ROWS = 2_000

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from headrace.features.schema import class_name
 from headrace.producers.options import DateOrder
 from headrace.producers.tables.missing import gaps_among_words, is_gap
 from headrace.producers.tables.numbers import NumberStyle
 from headrace.producers.tables.times import STAMP, read_stamp, read_time
-from headrace.stream.schema import class_name
 
 Value = str | int | float | None
 _BOOLEANS = {form(word): word for word in ("true", "false") for form in (str.title, str.upper)}

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from headrace.errors import SourceError
+from headrace.features.schema import Kind
 from headrace.producers.options import DateOrder, DecimalMark, ReadOptions
 from headrace.producers.tables.kinds import Column
 from headrace.producers.tables.numbers import NumberClues, NumberStyle
 from headrace.producers.tables.records import Preview
 from headrace.producers.tables.times import is_time_of_day, possible_orders
-from headrace.stream.schema import Kind
 
 
 @dataclass

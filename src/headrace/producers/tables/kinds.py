@@ -8,11 +8,11 @@ from functools import cached_property
 from itertools import chain, pairwise
 
 from headrace.errors import SourceError
+from headrace.features.schema import Kind
 from headrace.producers.tables.missing import is_gap
 from headrace.producers.tables.names import UNNAMED
 from headrace.producers.tables.numbers import NumberClues, looks_like_number
 from headrace.producers.tables.times import STAMP, looks_like_time
-from headrace.stream.schema import Kind
 
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "idx", "rownames", "rowid"})
 _ROW_WORDS = frozenset({"index", "row", "no", "nr", "number", "num", "serial", "record", "seq"})

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import cast, get_args
 
 from headrace.errors import ConfigError, SourceError, suggest
+from headrace.features.schema import FEATURE_KINDS, Kind, Schema, class_name, task_for_numbers
 from headrace.learners.model import MAX_CLASSES, Task
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.kinds import Column, holds_numbers, infer_kind
 from headrace.producers.tables.names import UNNAMED, find_column, find_columns
 from headrace.producers.tables.numbers import NumberClues, NumberStyle
-from headrace.stream.schema import FEATURE_KINDS, Kind, Schema, class_name, task_for_numbers
 
 _TASK_OF_KIND: dict[Kind | None, Task] = {"number": "regression", "category": "classification"}
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from headrace.errors import SourceError
-from headrace.stream.schema import MAX_COLUMNS
+from headrace.features.schema import MAX_COLUMNS
 
 CHUNK_ROWS = 2_000
 SAMPLE_ROWS = 5_000

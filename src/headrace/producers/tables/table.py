@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from headrace.errors import SourceError
+from headrace.features.schema import MAX_EVENT_BYTES
 from headrace.producers.source import Row
 from headrace.producers.tables.cells import Converter
 from headrace.producers.tables.records import CHUNK_ROWS, Batch, Reader
-from headrace.stream.schema import MAX_EVENT_BYTES
 
 _CHANGED_KIND_ROWS = 50
 _YIELDED_ROWS = 10_000

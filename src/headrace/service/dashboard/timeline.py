@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from headrace.stream.core.panel import HEADLINE
-from headrace.stream.core.report import panels_of
-from headrace.stream.core.state import Point, State
+from headrace.stream.processor.model_set import HEADLINE
+from headrace.stream.processor.report import model_sets_of
+from headrace.stream.processor.state import Point, State
 
 _MAX_ALERTS = 100
 
 
 def curve(states: Sequence[State], report: dict[str, Any]) -> dict[str, Any]:
     """Each model's rolling score, ending on the one in the report."""
-    panels = panels_of(states)
-    shards = [state for state in states if state.panel in panels and state.history.curve]
+    model_sets = model_sets_of(states)
+    shards = [state for state in states if state.model_set in model_sets and state.history.curve]
     if not shards:
         return {"learned": [], "scores": {}}
     busiest = max(shards, key=lambda state: state.counts.learned)
@@ -27,7 +27,7 @@ def curve(states: Sequence[State], report: dict[str, Any]) -> dict[str, Any]:
         each.learned for each in busiest.history.curve if each.learned < busiest.counts.learned
     ]
     moments = [_points_at(shards, mark, busiest.counts.learned) for mark in marks]
-    metric = HEADLINE[panels[0].task]
+    metric = HEADLINE[model_sets[0].task]
     return {
         "learned": [_place(mark, busiest, states) for mark in marks] + [report["learned"]],
         "scores": {

@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from headrace.explain.figures import sections
+from headrace.explain.figures.confusion import by_frequency, matrix
+from headrace.explain.inspection import inspection
+from headrace.features.schema import FEATURE_KINDS
 from headrace.learners import registry
 from headrace.service.dashboard.timeline import alerts, curve
-from headrace.stream.core.number_scores import NumberScores
-from headrace.stream.core.report import panels_of, report, unsure
-from headrace.stream.core.state import State
-from headrace.stream.insight.exhibits import sections
-from headrace.stream.insight.exhibits.confusion import by_frequency, matrix
-from headrace.stream.insight.inspection import inspection
-from headrace.stream.schema import FEATURE_KINDS
+from headrace.stream.processor.metrics.regression import RegressionMetrics
+from headrace.stream.processor.report import model_sets_of, report, unsure
+from headrace.stream.processor.state import State
 
 MAX_INPUTS = 100
 MAX_CURVES = 8
@@ -75,6 +75,8 @@ def _curves(states: Sequence[State], whole: dict[str, Any]) -> dict[str, Any]:
 
 def _pairs(states: Sequence[State]) -> list[tuple[float, float]]:
     """The latest labels and what was answered for them, an equal share from each shard."""
-    answers = [each.answer for each in panels_of(states) if isinstance(each.answer, NumberScores)]
+    answers = [
+        each.answer for each in model_sets_of(states) if isinstance(each.answer, RegressionMetrics)
+    ]
     share = max(1, MAX_PAIRS // max(1, len(answers)))
     return [pair for answer in answers for pair in list(answer.recent)[-share:]][:MAX_PAIRS]

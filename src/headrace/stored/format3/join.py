@@ -9,7 +9,7 @@ Label = str | int | float | bool | None
 """As it came."""
 
 
-class Vote(Stored, omit_defaults=True):
+class ModelPrediction(Stored, omit_defaults=True):
     value: str | float | None
     proba: dict[str, float] | None = None
 
@@ -18,7 +18,7 @@ class Prediction(Stored, omit_defaults=True):
     id: str | None
     value: str | float | None
     model: str | None
-    models: dict[str, Vote]
+    models: dict[str, ModelPrediction]
     verdict: str | None = None
     why: list[tuple[str, float]] | None = None
 
@@ -35,7 +35,7 @@ class Early(Stored):
     origin: str = field(name="o")
 
 
-class Ruling(Stored):
+class Decision(Stored):
     positive: str = field(name="p")
     verdict: str = field(name="v")
     scores: dict[str, float] = field(name="s")
@@ -46,7 +46,7 @@ class Learned(Stored):
     label: Label = field(name="y")
     models: list[str] = field(name="m")
     unique: bool = field(name="u")
-    ruling: Ruling | None = field(name="r")
+    decision: Decision | None = field(name="r")
     replaced: list[Label] = field(name="w")
     mailbox: Label = field(name="b")
 

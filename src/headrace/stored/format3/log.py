@@ -17,7 +17,7 @@ class Input(Stored, omit_defaults=True):
     schema: bytes | None = None
 
 
-class Mark(Stored):
+class CommitPoint(Stored):
     batch: int
     hash: bytes
     positions: dict[Partition, int]
@@ -26,12 +26,12 @@ class Mark(Stored):
 class Entry(Stored):
     build: str
     inputs: list[Input]
-    mark: Mark
+    mark: CommitPoint
 
 
 class Snapshot(Stored):
     build: str
-    mark: Mark
+    mark: CommitPoint
     offsets: dict[str, int]
     state: bytes
     """`State`, as MessagePack of its own, so that only the snapshot in use need be decoded."""
@@ -41,7 +41,7 @@ class Note(Stored, tag_field="format", tag=3):
     """JSON, in no frame, so it names its format itself."""
 
 
-class Handover(Note):
+class Assignment(Note):
     shard: int
     settings: Settings
     read: list[tuple[Partition, int]]
@@ -88,7 +88,7 @@ class Reading(Note):
 
 
 NOTES: dict[str, type] = {
-    "shard": Handover,
+    "shard": Assignment,
     "inputs": InputIds,
     "topic": OwnTopic,
     "sizes": Sizes,

@@ -1,9 +1,11 @@
 """Scores, and what raises alerts."""
 
+from msgspec import field
+
 from headrace.stored.base import Stored, Tagged
 
 
-class Grades(Stored):
+class PredictionWindow(Stored):
     """A window of answers, oldest first, as columns."""
 
     truths: list[str]
@@ -19,8 +21,8 @@ class Cell(Stored):
     count: int
 
 
-class ClassScores(Tagged, tag="classification"):
-    recent: Grades
+class ClassificationMetrics(Tagged, tag="classification"):
+    recent: PredictionWindow
     cells: list[Cell]
     loss: float
     repeats: int
@@ -35,13 +37,13 @@ class ErrorSums(Stored):
     spread: float
 
 
-class NumberScores(Tagged, tag="regression"):
+class RegressionMetrics(Tagged, tag="regression"):
     recent: list[tuple[float, float]]
     """Each label, and what was predicted for it."""
     total: ErrorSums
 
 
-class FindingSums(Stored):
+class UnsupervisedSums(Stored):
     placed: int
     noise: int
     rated: int
@@ -49,13 +51,13 @@ class FindingSums(Stored):
     highest: float | None
 
 
-class Findings(Tagged, tag="unsupervised"):
+class UnsupervisedMetrics(Tagged, tag="unsupervised"):
     recent: list[str | float]
     clusters: int | None
-    total: FindingSums
+    total: UnsupervisedSums
 
 
-Scores = ClassScores | NumberScores | Findings
+Scores = ClassificationMetrics | RegressionMetrics | UnsupervisedMetrics
 
 
 class Period(Stored):
@@ -65,14 +67,14 @@ class Period(Stored):
     squared_gaps: float
 
 
-class BaselineRace(Stored):
+class BaselineMonitor(Stored):
     current: Period
     periods: list[Period]
     warmed: int
     behind: bool
 
 
-class Movers(Stored):
+class FeatureDrift(Stored):
     sample: list[bytes]
     """Each is empty, or is `Features`."""
     owed: int
@@ -85,16 +87,16 @@ class Shift(Stored):
     waited: int
 
 
-class ShiftWatch(Stored):
+class DriftMonitor(Stored):
     block: list[float]
     losses: bytes
-    movers: Movers
+    feature_drift: FeatureDrift = field(name="movers")
     found: Shift | None
 
 
-class ScoreWatch(Stored):
-    shift: ShiftWatch
-    races: dict[str, BaselineRace]
+class LossMonitor(Stored):
+    shift: DriftMonitor
+    races: dict[str, BaselineMonitor]
 
 
 class ColumnHabit(Stored):
@@ -104,14 +106,14 @@ class ColumnHabit(Stored):
     broken: bool
 
 
-class ColumnWatch(Stored):
+class ColumnMonitor(Stored):
     phase: float
     sampled: int
     forms: dict[str, dict[str, int]]
     habits: dict[str, ColumnHabit]
 
 
-class RejectionWatch(Stored):
+class RejectionMonitor(Stored):
     taken: int
     rejected: int
     reason: str
@@ -119,7 +121,7 @@ class RejectionWatch(Stored):
     surging: bool
 
 
-class Watches(Stored):
-    scores: ScoreWatch
-    columns: ColumnWatch
-    rejections: RejectionWatch
+class Monitors(Stored):
+    scores: LossMonitor
+    columns: ColumnMonitor
+    rejections: RejectionMonitor

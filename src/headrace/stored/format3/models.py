@@ -7,9 +7,9 @@ from headrace.stored.format3.statistics import (
     CategoryCounts,
     Encoder,
     Features,
+    FrozenTargetScaler,
     Native,
     Scaler,
-    TargetGauge,
     TargetScaler,
 )
 
@@ -57,7 +57,7 @@ class ForestClassifier(Tagged, tag="arf-classifier"):
 
 
 class ForestRegressor(Tagged, tag="arf-regressor"):
-    target: TargetGauge
+    target: FrozenTargetScaler
     lowest: float
     highest: float
     encoder: Encoder

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from msgspec import field
+
 from headrace.stored.base import Stored
 from headrace.stored.format3.join import Join
-from headrace.stored.format3.metrics import Scores, Watches
+from headrace.stored.format3.metrics import Monitors, Scores
 from headrace.stored.format3.models import Model
 from headrace.stored.format3.statistics import Features
-from headrace.stored.format3.steps import Admission, Steps
+from headrace.stored.format3.steps import Admission, Pipeline
 
 
 class Settings(Stored):
@@ -68,7 +70,7 @@ class Target(Stored):
     size: int
 
 
-class Member(Stored):
+class ModelEntry(Stored):
     model: Model
     scores: Scores
     parameters: dict[str, Any]
@@ -76,30 +78,30 @@ class Member(Stored):
     seed: int
 
 
-class Panel(Stored):
+class ModelSet(Stored):
     task: str
-    members: dict[str, Member]
+    entries: dict[str, ModelEntry] = field(name="members")
     answer: Scores
-    steps: Steps | None
+    steps: Pipeline | None
     admission: Admission
 
 
-class HamScores(Stored):
+class NegativeScores(Stored):
     recent: list[float]
     ranked: list[float]
     seen: int
 
 
-class Judge(Stored):
+class ThresholdPolicy(Stored):
     positive: str
     budget: float
     spam_seen: int
-    ham: dict[str, HamScores]
+    ham: dict[str, NegativeScores]
     tally: dict[str, int]
     warned: bool
 
 
-class Doubt(Stored):
+class ReviewItem(Stored):
     excerpt: str
     probability: float | None
 
@@ -138,11 +140,11 @@ class State(Stored):
     counts: Counts
     columns: Columns
     target: Target
-    panel: Panel | None
+    model_set: ModelSet | None = field(name="panel")
     join: Join
-    judge: Judge | None
-    doubts: dict[str, Doubt]
-    watches: Watches
+    threshold_policy: ThresholdPolicy | None = field(name="judge")
+    review_queue: dict[str, ReviewItem] = field(name="doubts")
+    monitors: Monitors = field(name="watches")
     history: History
     examples: Examples
     reserved_from: int | None

@@ -43,19 +43,19 @@ class TargetScaler(Scaler):
     own_spread: float
 
 
-class Gauge(Stored):
+class FrozenScaler(Stored):
     scaler: Scaler
     origin: float
     unit: float
 
 
-class TargetGauge(Gauge):
+class FrozenTargetScaler(FrozenScaler):
     scaler: TargetScaler
 
 
 class NumberInput(Stored):
     index: int
-    gauge: Gauge
+    gauge: FrozenScaler
     seen: int
     low: float
     high: float

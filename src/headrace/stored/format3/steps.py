@@ -65,7 +65,7 @@ class Projection(Stored):
     block: list[Array]
 
 
-class Steps(Stored):
+class Pipeline(Stored):
     clip: dict[str, ClippedColumn] | None
     select: Selection | None
     pca: Projection | None

@@ -3,7 +3,7 @@
 from typing import Any, Generic, TypeVar
 
 from headrace.stored.base import Stored, Tagged
-from headrace.stored.format3.statistics import Native, TargetGauge
+from headrace.stored.format3.statistics import FrozenTargetScaler, Native
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ class ClassTarget(Tagged, tag="classes"):
 
 
 class NumberTarget(Tagged, tag="numbers"):
-    gauge: TargetGauge
+    gauge: FrozenTargetScaler
     lowest: float
     highest: float
     early: list[float]

@@ -17,10 +17,10 @@ def open_log(kafka: str | None, state: str | Path | None, create: bool = True) -
     """Open a cluster or a folder. Only the one in use is imported, to keep start-up short."""
     check_one_log(kafka, state)
     if kafka:
-        from headrace.stream.log.kafka import KafkaLog
+        from headrace.stream.log.kafka.log import KafkaLog
 
         return KafkaLog(kafka)
-    from headrace.stream.log.embedded import FILE_NAME, EmbeddedLog
+    from headrace.stream.log.embedded.log import FILE_NAME, EmbeddedLog
 
     folder = Path(state or DEFAULT_STATE)
     if not create and not (folder / FILE_NAME).exists():

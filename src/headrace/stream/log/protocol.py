@@ -10,7 +10,7 @@ from msgspec import Struct
 Headers = list[tuple[str, bytes]]
 
 
-class Place(NamedTuple):
+class TopicPartition(NamedTuple):
     topic: str
     partition: int = 0
 
@@ -18,7 +18,7 @@ class Place(NamedTuple):
         return f"{self.topic}/{self.partition}"
 
 
-Positions = dict[Place, int]
+Offsets = dict[TopicPartition, int]
 """The next offset in each partition."""
 
 
@@ -40,18 +40,18 @@ class Unreadable(Message, frozen=True, gc=False):
     reason: str = ""
 
 
-Batch = Mapping[Place, Sequence[Message]]
+Batch = Mapping[TopicPartition, Sequence[Message]]
 
 
 class Fetched(NamedTuple):
     """Records of one partition, in order. Offsets can have gaps."""
 
-    place: Place
+    place: TopicPartition
     offsets: Sequence[int]
     messages: Sequence[Message]
 
 
-class Span(NamedTuple):
+class OffsetRange(NamedTuple):
     start: int
     end: int
 
@@ -64,7 +64,7 @@ class TopicInfo(NamedTuple):
     replicas: int = 1
 
 
-def unavailable(places: Iterable[Place], found: Mapping[str, TopicInfo]) -> str | None:
+def unavailable(places: Iterable[TopicPartition], found: Mapping[str, TopicInfo]) -> str | None:
     """Say why the first of these partitions that cannot be used cannot."""
     for place in places:
         if (info := found.get(place.topic)) is None:
@@ -76,7 +76,7 @@ def unavailable(places: Iterable[Place], found: Mapping[str, TopicInfo]) -> str 
     return None
 
 
-class Keep(StrEnum):
+class Retention(StrEnum):
     UNTIL_TRIMMED = "until trimmed"
     RECENT = "recent"
     LATEST_BY_KEY = "latest by key"
@@ -88,13 +88,13 @@ class Reader(Protocol):
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
         """Return at most `limit` records. Raise OutOfRangeError rather than skip any."""
 
-    def positions(self) -> Positions: ...
+    def positions(self) -> Offsets: ...
 
     def close(self) -> None: ...
 
 
 class Writer(Protocol):
-    def commit(self, batch: Batch) -> Positions:
+    def commit(self, batch: Batch) -> Offsets:
         """Write all of the batch or none of it, and say where it ends. Close after an error."""
 
     def close(self) -> None: ...
@@ -103,7 +103,7 @@ class Writer(Protocol):
 class Group(Protocol):
     """Shares partitions out among workers."""
 
-    def poll(self, timeout: float) -> set[Place] | None:
+    def poll(self, timeout: float) -> set[TopicPartition] | None:
         """Return the partitions that this member holds now, or None if it is yet to join."""
 
     def leave(self) -> None:
@@ -113,13 +113,13 @@ class Group(Protocol):
 class Log(Protocol):
     """Safe to share among threads. A reader, a writer or a group belongs to one thread."""
 
-    def create(self, topics: Mapping[str, Keep], partitions: int) -> None:
+    def create(self, topics: Mapping[str, Retention], partitions: int) -> None:
         """Make sure that these topics exist, with at least so many partitions."""
 
-    def require_lasting(self, topics: Mapping[str, Keep]) -> None:
+    def require_lasting(self, topics: Mapping[str, Retention]) -> None:
         """Raise ConfigError unless these topics are known to keep what they are meant to."""
 
-    def configured_as(self, topics: Mapping[str, Keep]) -> set[str]:
+    def configured_as(self, topics: Mapping[str, Retention]) -> set[str]:
         """Name those that have the very settings that `create` gives."""
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
@@ -128,23 +128,27 @@ class Log(Protocol):
     def partitions(self, topic: str) -> int:
         """Count a topic's partitions: 0 if there is no such topic."""
 
-    def spans(self, places: Collection[Place], settled: bool = False) -> dict[Place, Span]:
+    def spans(
+        self, places: Collection[TopicPartition], settled: bool = False
+    ) -> dict[TopicPartition, OffsetRange]:
         """Say which offsets can be read. With `settled`, open transactions count as well."""
 
-    def reader(self, positions: Positions) -> Reader: ...
+    def reader(self, positions: Offsets) -> Reader: ...
 
     def writer(self, name: str) -> Writer:
         """Fence any earlier writer of this name: its next commit raises FencedError."""
 
-    def trim(self, place: Place, below: int) -> None: ...
+    def trim(self, place: TopicPartition, below: int) -> None: ...
 
     def group(self, name: str, topics: Collection[str], address: str, session: float) -> Group:
         """Join a group. A member that is silent for `session` seconds loses its partitions."""
 
-    def borrow(self, group: str, places: Collection[Place]) -> AbstractContextManager[bool]:
+    def borrow(
+        self, group: str, places: Collection[TopicPartition]
+    ) -> AbstractContextManager[bool]:
         """Use partitions without joining their group. Gives False if a member holds any."""
 
-    def holder(self, group: str, place: Place) -> str | None:
+    def holder(self, group: str, place: TopicPartition) -> str | None:
         """Return the address of the live member that holds a partition."""
 
     def close(self) -> None: ...

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from headrace.errors import LogError
-from headrace.stream.log.protocol import Log, Message, Place
+from headrace.stream.log.protocol import Log, Message, TopicPartition
 
 _STALL_SECONDS = 60
 
 
 def scan(
-    log: Log, place: Place, start: int | None = None, settled: bool = False
+    log: Log, place: TopicPartition, start: int | None = None, settled: bool = False
 ) -> Iterator[tuple[int, Message]]:
     """Yield offsets and records up to the present end. `settled` awaits open transactions."""
     span = log.spans([place], settled)[place]

@@ -7,7 +7,7 @@ from array import array
 from functools import cache
 from importlib.metadata import version
 
-from headrace.stream.core.step import STEP_VERSION
+from headrace.stream.processor.step import STEP_VERSION
 
 
 @cache

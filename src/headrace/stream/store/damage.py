@@ -1,17 +1,19 @@
 """Listing a stream's damaged records on the embedded log, and giving them up."""
 
 from headrace.stream import topics
-from headrace.stream.log.embedded import EmbeddedLog
-from headrace.stream.log.embedded_damage import Gap
-from headrace.stream.log.protocol import Place
+from headrace.stream.log.embedded.damage import Gap
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.log.protocol import TopicPartition
 from headrace.stream.store.recovery import recover
-from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.snapshots import read_index
 
 
 def find_gaps(log: EmbeddedLog, stream: str) -> list[Gap]:
     parts = ("checkpoints", "snapshots", "journal", *topics.INPUTS, *topics.OUTPUTS)
     names = [f"{stream}.{part}" for part in parts]
-    places = [Place(name, number) for name in names for number in range(log.partitions(name))]
+    places = [
+        TopicPartition(name, number) for name in names for number in range(log.partitions(name))
+    ]
     return [gap for place in places for gap in log.damage.gaps(place)]
 
 
@@ -31,7 +33,7 @@ def drop(log: EmbeddedLog, stream: str, gap: Gap) -> str:
         return f"Dropped. The stream will count {max(0, gap.end - position):,} records as lost."
 
     shard = topics.Shard(stream, gap.place.partition)
-    sound = read_shelf(log, shard).sound
+    sound = read_index(log, shard).sound
     newest = max(sound, default=None)
     starts = {} if newest is None else {"snapshots": newest, **sound[newest].offsets}
     if starts.get(topic, 0) < gap.end:
@@ -41,7 +43,7 @@ def drop(log: EmbeddedLog, stream: str, gap: Gap) -> str:
     return "Dropped. The newest snapshot stands in for it, so nothing learned is lost."
 
 
-def _position(log: EmbeddedLog, stream: str, place: Place) -> int:
+def _position(log: EmbeddedLog, stream: str, place: TopicPartition) -> int:
     shards = topics.shards_of(log, stream)
-    recovered = (recover(log, shard, read_shelf(log, shard), settled=False) for shard in shards)
+    recovered = (recover(log, shard, read_index(log, shard), settled=False) for shard in shards)
     return max((each[0].mark.positions.get(place, 0) for each in recovered if each), default=0)

@@ -7,34 +7,34 @@ from msgspec import Struct
 
 from headrace import stored
 from headrace.errors import StateError
-from headrace.stream.core.records import Input, Outcome
-from headrace.stream.log.protocol import Log, Place, Positions
+from headrace.stream.log.protocol import Log, Offsets, TopicPartition
 from headrace.stream.log.scan import scan
+from headrace.stream.processor.records import Input, Outcome
 from headrace.stream.store.frames import from_chunks
 from headrace.stream.topics import Shard
 
 
-class Mark(Struct, frozen=True):
+class CommitPoint(Struct, frozen=True):
     """Where a shard stands after a batch."""
 
     batch: int = 0
     hash: bytes = b""
-    positions: dict[Place, int] = {}
+    positions: dict[TopicPartition, int] = {}
 
-    def after(self, outcomes: Iterable[Outcome], positions: Positions) -> "Mark":
+    def after(self, outcomes: Iterable[Outcome], positions: Offsets) -> "CommitPoint":
         published = b"\n".join(output.value for each in outcomes for output in each.outputs)
         digest = sha256(self.hash + published).digest()
-        return Mark(self.batch + 1, digest, self.positions | positions)
+        return CommitPoint(self.batch + 1, digest, self.positions | positions)
 
 
 class Entry(Struct, frozen=True):
     build: str
     inputs: list[Input]
-    mark: Mark
+    mark: CommitPoint
 
 
 def entries_after(
-    log: Log, shard: Shard, mark: Mark, offset: int | None, settled: bool = False
+    log: Log, shard: Shard, mark: CommitPoint, offset: int | None, settled: bool = False
 ) -> Iterator[tuple[Entry, int]]:
     """Yield the entries from an offset on, each with the offset after it. None may be missing."""
     expected = mark.batch + 1

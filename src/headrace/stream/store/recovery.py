@@ -8,15 +8,15 @@ from itertools import islice
 from msgspec import json
 
 from headrace.errors import ConfigError, OutOfRangeError, StateError
-from headrace.stream.core.records import Outcome
-from headrace.stream.core.redaction import redact_rejections
-from headrace.stream.core.state import State
-from headrace.stream.core.step import step_all
 from headrace.stream.log.protocol import Log
 from headrace.stream.log.scan import scan
+from headrace.stream.processor.records import Outcome
+from headrace.stream.processor.redaction import redact_rejections
+from headrace.stream.processor.state import State
+from headrace.stream.processor.step import step_all
 from headrace.stream.store.build import this_build
-from headrace.stream.store.journal import Entry, Mark, entries_after
-from headrace.stream.store.snapshots import Shelf, Snapshot, read_shelf
+from headrace.stream.store.journal import CommitPoint, Entry, entries_after
+from headrace.stream.store.snapshots import Snapshot, SnapshotIndex, read_index
 from headrace.stream.topics import Shard, shards_of
 
 logger = logging.getLogger(__name__)
@@ -24,11 +24,11 @@ _READ_ATTEMPTS = 3
 
 
 @dataclass
-class Replay:
+class JournalReplay:
     """A state being brought forward through the journal, with nothing published."""
 
     state: State
-    mark: Mark
+    mark: CommitPoint
     journal_offset: int
     builds: set[str]
     """Every build that had a hand in this state."""
@@ -36,7 +36,7 @@ class Replay:
     """River estimators that no longer give what they published."""
 
     @classmethod
-    def start(cls, snapshot: Snapshot) -> "Replay":
+    def start(cls, snapshot: Snapshot) -> "JournalReplay":
         state = State.load(snapshot.state, snapshot.format)
         return cls(state, snapshot.mark, snapshot.offsets["journal"], {snapshot.build})
 
@@ -56,14 +56,16 @@ class Replay:
         return self.builds != {this_build()}
 
 
-def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay, bool] | None:
+def recover(
+    log: Log, shard: Shard, shelf: SnapshotIndex, settled: bool
+) -> tuple[JournalReplay, bool] | None:
     """Return the latest state, and whether it agrees with all that was published.
 
     It can disagree only after an upgrade, or through a River estimator that is not repeatable.
     A shard that has never run gives None.
     """
     if not shelf.sound:
-        if shelf.newest_is_damaged or any(entries_after(log, shard, Mark(), None, settled)):
+        if shelf.newest_is_damaged or any(entries_after(log, shard, CommitPoint(), None, settled)):
             raise StateError(
                 f"{shard} has no sound snapshot; restore it from a backup, "
                 "or start afresh under a new stream name"
@@ -72,13 +74,13 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
     if shelf.newest_is_damaged:
         logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
     snapshot = shelf.sound[max(shelf.sound)]
-    replay, agreed, first = Replay.start(snapshot), 0, 0
+    replay, agreed, first = JournalReplay.start(snapshot), 0, 0
     exact, doubted = True, list[bytes]()
     for entry, outcomes, agrees in replay.batches(log, shard, settled):
         exact &= agrees
         if not (first or agrees or replay.upgraded):
             first = entry.mark.batch
-            if not (replay.state.panel and replay.state.panel.adapted):
+            if not (replay.state.model_set and replay.state.model_set.adapted):
                 break
         outputs = (output for each in outcomes for output in each.outputs)
         made = [output.value for output in outputs if output.topic == "predictions"]
@@ -102,7 +104,7 @@ def recover(log: Log, shard: Shard, shelf: Shelf, settled: bool) -> tuple[Replay
 
 def _to_blame(state: State, made: list[bytes], published: Iterable[bytes | None]) -> set[str]:
     """Name the estimators whose votes differ, if every id and every other vote is the same."""
-    if not (state.panel and state.panel.adapted):
+    if not (state.model_set and state.model_set.adapted):
         return set()
     differing: set[str] = set()
     try:
@@ -115,7 +117,7 @@ def _to_blame(state: State, made: list[bytes], published: Iterable[bytes | None]
             }
     except (OutOfRangeError, ValueError, KeyError):  # What was published is gone or unreadable.
         return set()
-    return differing if differing <= state.panel.adapted.keys() else set()
+    return differing if differing <= state.model_set.adapted.keys() else set()
 
 
 def read_states(log: Log, stream: str) -> list[State]:
@@ -128,7 +130,7 @@ def read_states(log: Log, stream: str) -> list[State]:
 
 def _read_state(log: Log, shard: Shard, attempts: int) -> State | None:
     try:
-        recovered = recover(log, shard, read_shelf(log, shard), settled=False)
+        recovered = recover(log, shard, read_index(log, shard), settled=False)
     except OutOfRangeError:
         # A live owner has trimmed what we were reading, so there is a newer snapshot.
         if attempts == 1:

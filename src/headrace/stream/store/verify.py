@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from headrace.errors import StateError
-from headrace.stream.core.records import Output
-from headrace.stream.log.protocol import Log, Message, Place
+from headrace.stream.log.protocol import Log, Message, TopicPartition
 from headrace.stream.log.scan import scan
+from headrace.stream.processor.records import Output
 from headrace.stream.store.build import this_build
-from headrace.stream.store.recovery import Replay
-from headrace.stream.store.snapshots import read_shelf
+from headrace.stream.store.recovery import JournalReplay
+from headrace.stream.store.snapshots import read_index
 from headrace.stream.topics import OUTPUTS, Shard
 
 _CONTEXT = 60
 
 
 @dataclass
-class Verdict:
+class Verification:
     shard: str
     after_event: int
     """The check starts after this many events: the journal before them is not kept."""
@@ -28,12 +28,12 @@ class Verdict:
     difference: str | None = None
 
 
-def verify(log: Log, shard: Shard) -> Verdict:
-    snapshots = [s for s in read_shelf(log, shard).sound.values() if s.build == this_build()]
+def verify(log: Log, shard: Shard) -> Verification:
+    snapshots = [s for s in read_index(log, shard).sound.values() if s.build == this_build()]
     if not snapshots:
         raise StateError(f"{shard} has no snapshot from this version; run it once, then verify")
-    replay = Replay.start(snapshots[0])
-    verdict = Verdict(str(shard), after_event=replay.state.counts.events)
+    replay = JournalReplay.start(snapshots[0])
+    verdict = Verification(str(shard), after_event=replay.state.counts.events)
     published: dict[str, _Published] = {}
     for topic in OUTPUTS:
         place, start = shard.place(topic), snapshots[0].offsets[topic]
@@ -63,7 +63,7 @@ def verify(log: Log, shard: Shard) -> Verdict:
 
 
 class _Published:
-    def __init__(self, log: Log, place: Place, start: int) -> None:
+    def __init__(self, log: Log, place: TopicPartition, start: int) -> None:
         self._log, self._place, self._position = log, place, start
         self._records: Iterator[tuple[int, Message]] = iter(())
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from headrace.cli.console import console, printable
 from headrace.cli.views.knowledge.drawing import cell, draw
-from headrace.stream.insight.exhibits.figures import Bars, Exhibit, Section
+from headrace.explain.figures.types import Bars, Exhibit, Section
 
 _MAX_WIDTH = 110
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from headrace.cli.console import printable
 from headrace.cli.views.knowledge.plots import scatter, trace
 from headrace.cli.views.scores import figure
-from headrace.stream.insight.exhibits.figures import (
+from headrace.explain.figures.types import (
     Bars,
     Cell,
     Figure,

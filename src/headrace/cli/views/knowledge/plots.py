@@ -8,8 +8,8 @@ from rich.text import Text
 
 from headrace.cli.console import printable
 from headrace.cli.views.scores import figure
+from headrace.explain.figures.types import Scatter, Trace
 from headrace.learners.model import NOISE
-from headrace.stream.insight.exhibits.figures import Scatter, Trace
 
 _MARKS = tuple(zip("●▲■◆+x*o#%@&", cycle(("cyan", "magenta", "green", "yellow", "blue", "red"))))
 _NOISE_MARK = ("·", "dim")

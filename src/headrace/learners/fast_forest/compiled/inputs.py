@@ -11,7 +11,7 @@ from headrace.learners.fast_forest.compiled.scales import (
     score,
 )
 from headrace.learners.fast_forest.layout import CODE, NUMBER, Floats, Forest, Scratch
-from headrace.learners.gauge import ROUNDER
+from headrace.learners.preprocessing.frozen_scaling import ROUNDER
 
 _OUTCOME_MEMORY = 200.0
 

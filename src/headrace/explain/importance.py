@@ -1,0 +1,100 @@
+"""Permutation importance: how much worse a model does when a column's values are shuffled."""
+
+from collections.abc import Callable
+from functools import cached_property
+from math import fsum
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from headrace.explain.sample import Sample
+from headrace.explain.screening import most_related
+from headrace.features.groups import MISSING, size, swapped
+from headrace.learners.model import Features, RawPrediction
+
+MAX_COLUMNS = 100
+_MAX_PREDICTIONS = 8_000
+_MAX_VALUES_READ = 600_000
+_FEWEST_SWAPS, _MOST_SWAPS = 40, 1_000
+_FEWEST_COLUMNS = 5
+_ROUNDS = 5
+_USUAL_ERRORS = 0.95
+
+
+def budget(sample: Sample) -> int:
+    """Say how many predictions one model may be asked for. Large events allow fewer."""
+    return min(_MAX_PREDICTIONS, int(_MAX_VALUES_READ / fmean(map(size, sample.events))))
+
+
+class Shuffling:
+    """One seeded plan of swaps, so that all columns and models are tried on the same events."""
+
+    def __init__(self, sample: Sample, seed: int) -> None:
+        self._sample = sample
+        predictions = budget(sample)
+        fewest = min(_FEWEST_SWAPS, len(sample))
+        room = max(_FEWEST_COLUMNS, min(MAX_COLUMNS, predictions // fewest))
+        self.columns = most_related(sample, room)
+        swaps = max(2, min(_MOST_SWAPS, predictions // (len(self.columns) + 1)))
+        self._rows = Random(seed).sample(range(len(sample)), min(len(sample), swaps))
+        self._rounds = min(_ROUNDS, swaps // len(self._rows), len(self._rows) - 1)
+
+    @cached_property
+    def _swaps(self) -> list[tuple[int, int]]:
+        """Each event, and one whose value it takes. The rows are in a random order already."""
+        rows = self._rows
+        shifts = range(1, self._rounds + 1)
+        return [(row, rows[at - shift]) for shift in shifts for at, row in enumerate(rows)]
+
+    def importance(self, predict: Callable[[Features], RawPrediction]) -> dict[str, Any]:
+        """The shares sum to 1, or are all 0 if no column helps the model."""
+        sample = self._sample
+        before = {row: predict(sample.events[row]) for row in self._rows}
+        harm = _harm(before, sample.labels)
+        rises = {}
+        for column in self.columns:
+            harms = []
+            for row, donor in self._swaps:
+                own, other = (sample.pieces[at].get(column, MISSING) for at in (row, donor))
+                if own != other and before[row] is not None:
+                    after = predict(swapped(sample.events[row], own, other))
+                    harms.append(0.0 if after is None else harm(row, after))
+            rises[column] = max(0.0, fsum(harms))
+        total = fsum(rises.values()) or 1.0
+        return {
+            "shares": {
+                name: rises[name] / total for name in sorted(rises, key=lambda n: -rises[n])
+            },
+            "events": len(self._rows),
+            "columns_left_out": len(sample.columns) - len(self.columns),
+        }
+
+
+def _harm(before: dict[int, Any], labels: list[Any]) -> Callable[[int, Any], float]:
+    """Build the measure of how much worse an answer is than the event's first."""
+    answered = [row for row, guess in before.items() if guess is not None]
+    if not answered or labels[answered[0]] is None:
+        return lambda row, after: _distance(before[row], after)
+    if isinstance(labels[answered[0]], str):
+        return lambda row, after: _brier(after, labels[row]) - _brier(before[row], labels[row])
+
+    # One wild label would outweigh all the others, so its error counts as a large usual one.
+    errors = {row: before[row] - labels[row] for row in answered}
+    limit = float(np.quantile(np.abs(list(errors.values())), _USUAL_ERRORS, method="lower"))
+
+    def squared(row: int, after: float) -> float:
+        change = float(after - before[row])
+        return change * (change + 2 * max(-limit, min(limit, float(errors[row]))))
+
+    return squared
+
+
+def _brier(proba: dict[str, float], label: str) -> float:
+    return fsum(share * share for share in proba.values()) - 2 * proba.get(label, 0.0)
+
+
+def _distance(one: Any, other: Any) -> float:
+    """With no target nothing is wrong, so any change of cluster or of score counts."""
+    return float(one != other if isinstance(one, str) else abs(one - other))

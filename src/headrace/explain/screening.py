@@ -1,0 +1,50 @@
+"""Choosing which columns to examine, when there are too many for all."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from headrace.explain.sample import Array, Sample, ranks
+from headrace.learners.model import Features
+
+_BINS = 4
+
+
+def most_related(sample: Sample, limit: int) -> list[str]:
+    """Pick the texts, then the columns that by themselves say most about the label."""
+    if len(sample.columns) <= limit or sample.labels[0] is None:
+        return sample.columns[:limit]
+    present: dict[str, dict[int, Features]] = defaultdict(dict)
+    for row, pieces in enumerate(sample.pieces):
+        for name, piece in pieces.items():
+            present[name][row] = piece
+    targets = _targets(sample.labels)
+    return sorted(sample.columns, key=lambda name: -_relation(present[name], targets))[:limit]
+
+
+def _targets(labels: list[Any]) -> Array:
+    """Give a centred column of ranks, or one for each class."""
+    if not isinstance(labels[0], str):
+        return ranks(np.array(labels))[:, None]
+    marks = (np.array(labels)[:, None] == np.unique(labels)).astype(float)
+    centred: Array = marks - marks.mean(axis=0)
+    return centred
+
+
+def _relation(pieces: dict[int, Features], targets: Array) -> float:
+    """The labels' variance between groups of like values, beyond what chance would give."""
+    values = list(pieces.values())
+    if values[0].texts:
+        return np.inf
+    if values[0].numbers:
+        numbers = np.array([next(iter(each.numbers.values()), np.nan) for each in values])
+        keys = np.floor(ranks(numbers) * _BINS)
+    else:
+        keys = np.array([str(each.categories) for each in values])
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    own = targets[list(pieces)]
+    sums = np.zeros((len(sizes), own.shape[1]))
+    np.add.at(sums, groups, own)
+    between = (sums**2 / sizes[:, None]).sum()
+    return float(between - len(sizes) * (own**2).sum() / len(own))

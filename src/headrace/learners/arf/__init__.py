@@ -1,0 +1,1 @@
+"""`arf`: the adaptive random forest."""

@@ -1,0 +1,1 @@
+"""Clustering: `kmeans` and `density`."""

@@ -1,0 +1,1 @@
+"""`linear`: logistic and linear regression."""

@@ -1,0 +1,1 @@
+"""Distances between events, and the samples that clustering and anomaly detection search."""

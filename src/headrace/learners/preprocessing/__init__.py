@@ -1,0 +1,1 @@
+"""Encoders, scalers, and the optional pipeline in front of the models."""

@@ -1,0 +1,1 @@
+"""Running statistics that several models share."""

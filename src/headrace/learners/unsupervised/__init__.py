@@ -1,1 +1,0 @@
-"""Models for streams with no target."""

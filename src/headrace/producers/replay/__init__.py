@@ -1,0 +1,1 @@
+"""Replaying a data set into a stream."""

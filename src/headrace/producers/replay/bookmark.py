@@ -1,0 +1,98 @@
+"""How far a file has been replayed, and whether it still begins as it did."""
+
+import os
+from hashlib import sha256
+from pathlib import PurePath
+
+from msgspec import Struct
+
+from headrace.errors import SourceError
+from headrace.producers.shuffle import Shuffled
+from headrace.producers.source import Dataset, Row, RowSource
+from headrace.stream.store.metadata import Metadata
+
+
+class Bookmark(Struct, frozen=True):
+    path: str = ""
+    rows: int = 0
+    digest: str = sha256().hexdigest()
+    labelled: int = 0
+    """The labels of the rows after this one are still held back."""
+    id: str | None = None
+    """The column that those labels name their events by."""
+    split: tuple[float, int] | None = None
+    topic_id: str | None = None
+    """Of the topic that the rows went to. 0.1 and 0.2 did not note it."""
+
+
+class Reading:
+    """Counts and hashes a source's rows, and knows which of them were sent before."""
+
+    def __init__(self, source: RowSource, before: Bookmark) -> None:
+        self.rows = 0
+        self.before = before
+        self._source = source
+        self._files = files_of(source)
+        self._hash = sha256()
+
+    def split(self, chunk: list[Row]) -> tuple[list[Row], list[Row]]:
+        """Separate the rows that were sent before from the new ones, and pass over the former."""
+        unseen = max(0, self.before.rows - self.rows)
+        old, new = chunk[:unseen], chunk[unseen:]
+        self.add(old)
+        if old and self.rows == self.before.rows and self._hash.hexdigest() != self.before.digest:
+            raise self._changed()
+        return old, new
+
+    def add(self, rows: list[Row]) -> None:
+        self.rows += len(rows)
+        self._hash.update("".join([f"{row.raw}\0" for row in rows]).encode(errors="replace"))
+
+    def finish(self) -> None:
+        if self.rows < self.before.rows:
+            raise self._changed()
+
+    def bookmarks(self, labelled: int, dataset: Dataset, topic_id: str) -> list[Bookmark]:
+        """Files shuffled together each get the same, so that none can be sent again alone."""
+        digest = self._hash.hexdigest()
+        return [
+            Bookmark(file, self.rows, digest, labelled, dataset.schema.id, dataset.split, topic_id)
+            for file in self._files
+        ]
+
+    def _changed(self) -> SourceError:
+        return SourceError(
+            f"the first {self.before.rows:,} rows of {self._source.name} are not those that were "
+            "replayed from it, or not in that order; "
+            "put new rows in a new file, or start afresh with a new --name"
+        )
+
+
+def files_of(source: RowSource) -> list[str]:
+    """Name the files that a source's bookmark is kept under. A pipe has none."""
+    if source.path is None:
+        return []
+    paths = source.files if isinstance(source, Shuffled) else [source.path]
+    return [os.fsencode(path.resolve()).decode(errors="replace") for path in paths]
+
+
+def find_bookmark(notes: Metadata, source: RowSource) -> Bookmark:
+    """Find a file by its path and, as it may be a copy or have moved, by name and first rows."""
+    files, known = files_of(source), notes.of_kind("file", Bookmark)
+    own = next((bookmark for bookmark in known if bookmark.path in files), Bookmark())
+    namesakes = [each for each in known if PurePath(each.path).name == PurePath(files[0]).name]
+    longest_first = sorted(namesakes, key=lambda each: -each.rows)
+    further = (each for each in longest_first if each.rows > own.rows)
+    return next((each for each in further if _begins_as(source, each)), own)
+
+
+def _begins_as(source: RowSource, bookmark: Bookmark) -> bool:
+    reading = Reading(source, bookmark)
+    for chunk in source.chunks():
+        try:
+            reading.split(chunk)
+        except SourceError:
+            return False
+        if reading.rows == bookmark.rows:
+            return True
+    return False

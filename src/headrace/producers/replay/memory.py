@@ -1,0 +1,95 @@
+"""What a stream remembers of how its files were read, so that the next is read the same way."""
+
+from dataclasses import replace
+
+from msgspec import Struct, structs
+
+from headrace.errors import ConfigError
+from headrace.features.schema import FEATURE_KINDS, Kind, Schema
+from headrace.producers.options import DateOrder, DecimalMark, ReadOptions
+from headrace.stream.log.protocol import Log, Message
+from headrace.stream.processor.columns import stems
+from headrace.stream.store.metadata import Metadata, note
+
+
+class _Habits(Struct, frozen=True):
+    schema: Schema = Schema()
+    na: tuple[str, ...] = ()
+    decimal: DecimalMark | None = None
+    dates: DateOrder | None = None
+
+
+class StreamMemory:
+    def __init__(self, log: Log, stream: str) -> None:
+        notes = Metadata(log, stream)
+        self.settings = notes.settings()
+        """What the stream last ran with, if it has run."""
+        self._stream = stream
+        self._habits = next(iter(notes.of_kind("reading", _Habits)), _Habits())
+
+    @property
+    def schema(self) -> Schema | None:
+        """Gather what earlier replays and the settings say of the columns."""
+        replayed, settings = self._habits.schema, self.settings
+        if not settings:
+            return replayed if replayed.columns else None
+        columns = replayed.columns | settings.columns | self._ignored_by_settings()
+        return Schema(
+            target=settings.target,
+            task=settings.task or (replayed.task if replayed.target == settings.target else None),
+            id=settings.id or replayed.id,
+            columns={name: kind for name, kind in columns.items() if name != settings.target},
+        )
+
+    def ignores(self, column: str) -> bool:
+        """Tell if the settings ignore a column, or a path that it is nested under."""
+        paths = self.settings.ignore if self.settings else ()
+        return any(stem in paths for stem in stems(column))
+
+    def options(self, given: ReadOptions) -> ReadOptions:
+        """Fill in the conventions that were given before."""
+        habits = self._habits
+        return replace(
+            given,
+            na=tuple(dict.fromkeys([*habits.na, *given.na])),
+            decimal=given.decimal or habits.decimal,
+            dates=given.dates or habits.dates,
+        )
+
+    def to_send(self, schema: Schema) -> Schema:
+        """Refuse what the worker would not follow. Leave out what only the settings ignore."""
+        self._refuse_changes(schema)
+        nested = filter(self.ignores, schema.columns)
+        for_now = self._ignored_by_settings() | dict.fromkeys(nested, "ignored")
+        columns = {name: kind for name, kind in schema.columns.items() if for_now.get(name) != kind}
+        return structs.replace(schema, columns=columns)
+
+    def note(self, sent: Schema, options: ReadOptions) -> Message:
+        schema = structs.replace(sent, columns=self._habits.schema.columns | sent.columns)
+        return note("reading", "", _Habits(schema, options.na, options.decimal, options.dates))
+
+    def _ignored_by_settings(self) -> dict[str, Kind]:
+        if not self.settings:
+            return {}
+        declared = (name for name, kind in self.settings.columns.items() if kind == "ignored")
+        return dict.fromkeys([*declared, *self.settings.ignore], "ignored")
+
+    def _refuse_changes(self, new: Schema) -> None:
+        known = self.schema or Schema()
+        changes: list[tuple[str, str | None, str | None]] = []
+        if self.settings:
+            changes += [
+                ("the target", known.target or "none", new.target),
+                ("the task", known.task, new.task),
+            ]
+        changes += [
+            (f"column {name!r}", kind, new.columns.get(name))
+            for name, kind in known.columns.items()
+            if kind in FEATURE_KINDS and not self.ignores(name)
+        ]
+        for what, was, now in changes:
+            if was and now and was != now:
+                raise ConfigError(
+                    f"stream {self._stream!r} cannot change {what} from {was} to {now}. "
+                    "Undo that, or start afresh with a new --name"
+                )

@@ -1,0 +1,82 @@
+"""Letting rows go at a set rate, or at the pace of their own times."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count
+
+from headrace.errors import ConfigError, suggest
+from headrace.features.schema import Schema
+from headrace.producers.replay.options import SendOptions
+from headrace.producers.source import Row
+
+_LONGEST_NAP = 0.1
+
+Timetable = Callable[[Row], float | None]
+"""When each row in turn is due, in seconds on any scale."""
+
+
+class Pacer:
+    def __init__(self, timetable: Timetable | None) -> None:
+        self._timetable = timetable
+        self._offset: float | None = None
+
+    def release(self, rows: list[Row]) -> Iterator[list[Row]]:
+        """Yield the rows as they fall due, and an empty list now and then while waiting."""
+        if self._timetable is None:
+            yield rows
+            return
+        due: list[Row] = []
+        for row in rows:
+            if (moment := self._timetable(row)) is not None:
+                if self._offset is None:
+                    self._offset = time.monotonic() - moment
+                due_at = self._offset + moment
+                while time.monotonic() < due_at:
+                    yield due
+                    due = []
+                    time.sleep(max(0.0, min(_LONGEST_NAP, due_at - time.monotonic())))
+            due.append(row)
+        yield due
+
+    def rest(self) -> None:
+        """The source has nothing for now. Waiting for it must not be made up for in a burst."""
+        self._offset = None
+
+
+def timetable(options: SendOptions, schema: Schema) -> Timetable | None:
+    if rate := options.rate:
+        numbers = count()
+        return lambda row: next(numbers) / rate
+    if speed := options.speed:
+        columns = _time_columns(options.time_column, schema)
+        return lambda row: None if (at := _seconds(row, columns)) is None else at / speed
+    return None
+
+
+def _time_columns(chosen: str | None, schema: Schema) -> list[str]:
+    if chosen is None:
+        if times := [name for name, kind in schema.columns.items() if kind == "time"]:
+            return times
+        raise ConfigError("--speed needs a time column; name one with --time-column")
+    if chosen not in schema.columns:
+        raise ConfigError(f"there is no column {chosen!r}; {suggest(chosen, schema.columns)}")
+    if schema.columns[chosen] in ("category", "text"):
+        raise ConfigError(f"column {chosen!r} holds neither times nor seconds")
+    return [chosen]
+
+
+def _seconds(row: Row, columns: list[str]) -> float | None:
+    """Read a number as seconds, and a date with a time of day in the next column as one moment."""
+    cells = [str(row.fields.get(column, "")) for column in columns]
+    days = [cell for cell in cells if cell[2:3] != ":"] or ["1970-01-01"]
+    clocks = [cell for cell in cells if cell[2:3] == ":"]
+    with suppress(ValueError):
+        return seconds if math.isfinite(seconds := float(days[0])) else None
+    with suppress(ValueError):
+        text = f"{days[0]}T{clocks[0]}" if clocks and "T" not in days[0] else days[0]
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

@@ -1,0 +1,64 @@
+"""Requests about topics and groups, each on an admin client that no other request is using."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, errors
+
+from headrace.errors import LogError
+from headrace.stream.log.kafka.client import REQUEST_SECONDS, within
+
+T = TypeVar("T")
+_MAX_IDLE = 8
+_RETRY_SECONDS = 1.0
+
+
+class AdminPool:
+    """A connection pool. On one shared client, a request that hangs would hold up every stream."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self._closed = False
+        self._idle: SimpleQueue[KafkaAdminClient] = SimpleQueue()
+        self._idle.put(within(8, "connect", lambda: KafkaAdminClient(**settings)))
+
+    def call(self, doing: str, request: Callable[[KafkaAdminClient], T]) -> T:
+        """The request may be made again, so it must be idempotent."""
+        return within(REQUEST_SECONDS + 5, doing, lambda: self._retry(request))
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(Empty, LogError):
+            while True:
+                within(2, "close", self._idle.get_nowait().close)
+
+    def _retry(self, request: Callable[[KafkaAdminClient], T]) -> T:
+        """The admin client does not try another broker when one is down, or is behind."""
+        deadline = time.monotonic() + _RETRY_SECONDS
+        while True:
+            try:
+                return self._attempt(request)
+            except (errors.RetriableError, errors.UnknownBrokerIdError):
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    def _attempt(self, request: Callable[[KafkaAdminClient], T]) -> T:
+        try:
+            admin = self._idle.get_nowait()
+        except Empty:
+            admin = KafkaAdminClient(**self._settings)
+        try:
+            result = request(admin)
+        except Exception:
+            # It would never look again for the controller or a coordinator that it has cached.
+            admin.close()
+            raise
+        if self._closed or self._idle.qsize() >= _MAX_IDLE:
+            admin.close()
+        else:
+            self._idle.put(admin)
+        return result

@@ -1,0 +1,130 @@
+"""What an event does: it is checked and answered, then learned or kept for its label."""
+
+from typing import Any
+
+from msgspec import json
+
+from headrace.errors import EventError
+from headrace.features.decoding import decode_fields
+from headrace.features.schema import MAX_COLUMNS, Schema
+from headrace.learners.model import Features
+from headrace.stream.processor import ids, publishing, reconfigure
+from headrace.stream.processor.by_id import on_label
+from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY
+from headrace.stream.processor.join import labels
+from headrace.stream.processor.join.corrections import Claim
+from headrace.stream.processor.join.stores import Pending
+from headrace.stream.processor.predictor import answer
+from headrace.stream.processor.records import AGAIN, Alert, BrokenRow, Input, Outcome, Output
+from headrace.stream.processor.redaction import redact_rejections
+from headrace.stream.processor.rejections import decode, or_rejected, reject
+from headrace.stream.processor.state import State
+
+
+def on_event(state: State, input: Input, value: bytes) -> Outcome:
+    _count_event(state, input)
+    fields = decode_fields(value)
+    changed = state.monitors.columns.observe([value], state.columns.kinds)
+    outcome = or_rejected(_take_event, state, input, fields)
+    for _, alert in changed:
+        outcome.outputs.append(publishing.alert(state, alert))
+    return outcome
+
+
+def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
+    target = state.settings.target
+    label = labels.checked(state, fields.pop(target, None)) if target else None
+    id, unique = ids.own_id(state, input, fields)
+    x, guesses = state.columns.encode(fields)
+    from_mailbox = unique and input.replayed and state.columns.are_mail()
+    claim = Claim(label, fields.get(AGAIN) is True, x, from_mailbox)
+    # A caller that is told the id of what it has taught may want to take it back.
+    remembered = unique or (ids.is_answered(input) and (label is not None or target is None))
+    if id is None:
+        [number] = ids.numbered(state, state.counts.events, 1)
+        if label is None and state.join.has_unique(number):
+            ids.reserve(state)  # An earlier release took that id without reserving.
+        id, unique = ids.numbered(state, state.counts.events, 1, remembered)[0], remembered
+    elif unique and _is_repeat(state, id, claim):
+        return _on_repeat(state, id, x, claim, input.origin)
+    elif id.startswith(ids.RESERVED) and not state.join.tombstone(id):
+        raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
+    else:
+        ids.claim(state, id)
+
+    outputs: list[Output] = []
+    if guesses:
+        state.columns.adopt(guesses)
+        reconfigure.update_models(state)
+        if len(state.columns.kinds) >= MAX_COLUMNS:
+            full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
+            outputs.append(publishing.alert(state, Alert("column", full)))
+    if label is not None:
+        labels.model_set_for(state, label, outputs)
+    prediction = answer(state, x, id, journalled=True)
+    outputs += publishing.predictions(state, [prediction])
+
+    _review_columns(state, x)
+
+    key = ids.RESERVED + input.ref if input.ref else id
+    event = Pending(x, prediction, state.target.task, unique)
+    waits = label is None and target is not None
+    if waits:
+        labels.wait(state, key, event, outputs)
+    else:
+        labels.learn(state, event, label, outputs, id if remembered else None, from_mailbox)
+    if (unique or waits) and (early := state.join.early.get(key)):
+        state.join.early.discard(key)
+        overdue = json.encode({"id": key, "label": early.label})
+        joined = or_rejected(on_label, state, Input("label", overdue, early.origin), overdue)
+        outputs += joined.outputs
+        if joined.status != "rejected":  # Then it is the label that is rejected, not the event.
+            return Outcome(joined.status, outputs, prediction)
+    return Outcome("pending" if waits else "learned", outputs, prediction)
+
+
+def _is_repeat(state: State, id: str, claim: Claim) -> bool:
+    join = state.join
+    if join.has_unique(id) or (id.startswith(ids.RESERVED) and id in join and id not in join.early):
+        return True
+    return bool(join.tombstone(id)) and not claim.deliberate
+
+
+def _on_repeat(state: State, id: str, x: Features, claim: Claim, origin: str) -> Outcome:
+    """An event whose id is known is not predicted again, but its label may be news."""
+    if claim.label is not None:
+        return labels.join(state, id, claim, origin, remember=True)
+    state.counts.duplicates += 1
+    waiting = state.join.pending.get(id)
+    return Outcome("duplicate", [], waiting.prediction if waiting else answer(state, x, id))
+
+
+def _review_columns(state: State, x: Features) -> None:
+    state.columns.note([x])
+    if state.counts.predicted % REVIEW_EVERY == 0 and (retired := state.columns.review()):
+        state.examples.drop(
+            lambda x: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
+        )
+
+
+def on_broken(state: State, input: Input, value: bytes) -> Outcome:
+    row = decode(value, BrokenRow)
+    if row.is_event:
+        _count_event(state, input)
+    return reject(state, input, row.input, row.reason)
+
+
+def _count_event(state: State, input: Input) -> None:
+    state.counts.events += 1
+    if input.schema:
+        schema = decode(input.schema, Schema)
+        ignored = state.columns.ignored
+        state.columns.offer(schema.columns)
+        if state.columns.ignored - ignored:
+            redact_rejections(state)
+        if schema.id:
+            ids.reserve(state)
+        if schema.task and not state.target.task and schema.target == state.settings.target:
+            state.target.settle(schema.task)
+            reconfigure.set_task(state, schema.task)
+        reconfigure.update_models(state)

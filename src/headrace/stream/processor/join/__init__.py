@@ -1,0 +1,1 @@
+"""The label join: events wait for their labels, and labels for their events."""

@@ -1,0 +1,124 @@
+"""Taking a label back: for another one, or for none."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from headrace.errors import EventError
+from headrace.features.values import digest
+from headrace.learners.model import Features
+from headrace.stream.processor.join import unlearning
+from headrace.stream.processor.join.stores import Learned
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.monitors.rejections import brief
+from headrace.stream.processor.records import Outcome
+from headrace.stream.processor.state import State
+
+_REPLACED_LABELS = 16
+_FORGOTTEN = "of a record that has since been forgotten"
+
+
+class Claim(NamedTuple):
+    """A label for a known id, and how it came."""
+
+    label: Any
+    deliberate: bool
+    """It came by id, or its event says that it is sent again on purpose."""
+    features: Features | None = None
+    from_mailbox: bool = False
+
+
+def is_redelivery(state: State, earlier: Learned, claim: Claim) -> bool:
+    """An event that brings a label which its id has had is a repeat, however late it comes."""
+    peek = state.target.peek
+    if (y := peek(claim.label)) == peek(earlier.label):
+        return True
+    if claim.from_mailbox and earlier.mailbox is not None:
+        return bool(y == peek(earlier.mailbox))  # Otherwise the mail has been moved.
+    return not claim.deliberate and y in map(peek, earlier.replaced)
+
+
+def features_to_correct(state: State, id: str, earlier: Learned, claim: Claim) -> Features:
+    if x := earlier.features or state.examples.find(id) or claim.features:
+        return x
+    raise EventError(
+        f"the features of {id!r} are no longer held, so it cannot be corrected by id; "
+        "send it whole with its label"
+    )
+
+
+def relabel(
+    state: State, model_set: ModelSet, id: str, earlier: Learned, x: Features, claim: Claim
+) -> None:
+    label = claim.label
+    wrong, right = state.target.read(earlier.label), state.read_label(label)
+    if state.threshold_policy and earlier.decision:
+        state.threshold_policy.unlearn(earlier.decision, wrong)
+        state.threshold_policy.learn(earlier.decision, right)
+    state.counts.corrected += 1
+    state.examples.relabel(id, right)
+    if not state.target.settled:
+        state.target.withdraw(id, x, earlier.label)
+        state.target.observe(x, label, id)
+    replaced = tuple(dict.fromkeys([*earlier.replaced, earlier.label]))
+    example = replace(earlier, features=x, label=label, models=list(model_set.entries))
+    # The first label stays, as it is the event's own.
+    example.replaced = replaced[:1] + replaced[1:][1 - _REPLACED_LABELS :]
+    example.mailbox = label if claim.from_mailbox else earlier.mailbox
+    state.join.remember(id, example, state.settings.max_remembered)
+    # Only now, or the wrong label could be rehearsed.
+    unlearning.replace_label(state, model_set, x, wrong, right, earlier.models)
+
+
+def forget(state: State, id: str) -> Outcome:
+    """Drop what is held under an id, and take its example from the models that can give it up."""
+    join, earlier = state.join, state.join.recall(id)
+    # The samples can outlast the features that are remembered, and even the id.
+    x = (earlier and earlier.features) or state.examples.find(id)
+    was_learned = bool(earlier or x or id in state.target.ids)
+    if not (was_learned or id in join or digest(id) in state.history.rejected_ids):
+        if join.tombstone(id) is None:
+            raise EventError(f"there is nothing to forget under the id {id!r}")
+        state.counts.duplicates += 1
+        return Outcome("duplicate", [])
+
+    note = _take_back(state, earlier, x) if was_learned else None
+    if not state.target.settled:
+        state.target.withdraw(id, x, earlier.label if earlier else 0)
+    if x:
+        state.monitors.scores.shift.feature_drift.discard(x)
+        if state.model_set:
+            state.model_set.forget_text(x)
+    if state.model_set:
+        state.model_set.drop_events()
+    state.examples.discard(id)
+    state.review_queue.pop(id, None)
+    _drop_rejections(state, id)
+    unique = join.has_unique(id) or (was_learned and not earlier)
+    join.forget(id, unique, state.settings.max_remembered)
+    state.counts.forgotten += 1
+    return Outcome("forgotten", [], reason=note)
+
+
+def _take_back(state: State, earlier: Learned | None, x: Features | None) -> str | None:
+    """Unlearn an example, and say what could not be done."""
+    y: Any = state.target.peek(earlier.label) if earlier else None
+    if state.threshold_policy and earlier and earlier.decision:
+        state.threshold_policy.unlearn(earlier.decision, y)
+    if not (earlier and x and state.model_set):
+        return "it was learned too long ago for any model to take it back"
+    if unable := unlearning.unlearn(state.model_set, x, y, earlier.models):
+        able = "naive Bayes with no steps in front" if state.model_set.steps else "naive Bayes"
+        own = "headrace's own " if state.model_set.adapted else ""
+        return f"{', '.join(unable)} cannot forget an example; only {own}{able} can"
+    return None
+
+
+def _drop_rejections(state: State, id: str) -> None:
+    history, key, reasons = state.history, digest(id), set()
+    while key in history.rejected_ids:
+        at = history.rejected_ids.index(key) - len(history.rejected_ids)
+        reasons.add(brief(history.rejected.pop(at)["reason"]))
+        del history.rejected_ids[at]
+    if reasons:
+        state.reword_rejections(lambda reason: _FORGOTTEN if reason in reasons else reason)

@@ -1,0 +1,80 @@
+"""Taking an example back from the models, and teaching them its right label.
+
+Corrections tend to come in floods, all one way. A model that favours recent examples would take
+that for drift, so it learns them amid a rehearsal of past examples, in the stream's usual mix.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
+from typing import Any
+
+from headrace.features.packing import unpack
+from headrace.learners.model import Counting, Features
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.state import State
+
+_ALIKE = 4
+"""In a flood, a correction is one of this many examples like it that a model learns."""
+_MAX_REHEARSED, _MAX_REHEARSED_BYTES = 100, 1_000_000
+
+_Example = tuple[Features, Any]
+
+
+def replace_label(
+    state: State, model_set: ModelSet, x: Features, wrong: Any, right: Any, learned_by: list[str]
+) -> None:
+    unlearn(model_set, x, wrong, learned_by)
+    exact = [
+        name for name in model_set.candidates if isinstance(model_set.on_raw_events(name), Counting)
+    ]
+    past = _rehearsal(state, wrong, right) if exact != model_set.candidates else []
+    lessons = [(model_set.prepared(each), y) for each, y in past]
+    lessons.insert(len(past) // 2, corrected := (model_set.prepared(x), right))
+    for name in model_set.candidates:
+        for each, y in [corrected] if name in exact else lessons:
+            model_set.entries[name].model.learn(each, y)
+
+
+def unlearn(model_set: ModelSet, x: Features, y: Any, learned_by: list[str]) -> list[str]:
+    """Take an example back, and name the models that cannot give it up."""
+    unable = []
+    for name in filter(learned_by.__contains__, model_set.candidates):
+        if isinstance(model := model_set.on_raw_events(name), Counting):
+            model.unlearn(x, y)
+        else:
+            unable.append(name)
+    return unable
+
+
+def _rehearsal(state: State, wrong: Any, right: Any) -> list[_Example]:
+    """Draw examples up to the last of `_ALIKE`, whose place the corrected one takes.
+
+    Events that were just learned dilute a correction as well, and are not stale, so they count.
+    """
+    drawn, alike = [], 0
+    for x, y in islice(_past_examples(state), _MAX_REHEARSED):
+        if not isinstance(right, str) and y == wrong:
+            continue  # It is likely to be a placeholder too.
+        alike += y == right if isinstance(right, str) else (y > wrong) == (right > wrong)
+        if alike == _ALIKE:
+            break
+        drawn.append((x, y))
+    fresh = min(state.counts.learned - state.diluted, _MAX_REHEARSED)
+    state.diluted = state.counts.learned - max(fresh - len(drawn), 0)
+    return drawn[fresh:]
+
+
+def _past_examples(state: State) -> Iterator[_Example]:
+    """Draw from remembered events and the sample, which alone would soon be learned by heart."""
+    remembered, sample = state.join.learned.encoded(), state.examples.entries
+    random, size = Random(state.counts.corrected), 0
+    while (remembered or sample) and size < _MAX_REHEARSED_BYTES:
+        at = random.randrange(len(sample) + len(remembered))
+        if at < len(sample):
+            size += len(sample[at].features)
+            yield unpack(sample[at].features), state.target.peek(sample[at].label)
+        else:
+            size += len(encoded := remembered[at - len(sample)])
+            example = state.join.learned.decode(encoded)
+            yield example.features or Features(), state.target.peek(example.label)

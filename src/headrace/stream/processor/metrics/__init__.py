@@ -1,0 +1,1 @@
+"""Prequential metrics, over a rolling window and in total."""

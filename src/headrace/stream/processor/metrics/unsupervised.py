@@ -1,0 +1,96 @@
+"""What a model has been saying on a stream with no target, where nothing can score it."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from math import fsum
+from typing import Any, Self
+
+from msgspec import Struct
+
+from headrace import stored
+from headrace.learners.model import NOISE
+from headrace.stream.processor.records import ModelPrediction
+
+
+class _Sums(Struct):
+    placed: int = 0
+    noise: int = 0
+    rated: int = 0
+    score: float = 0.0
+    highest: float | None = None
+
+    def add(self, other: "_Sums") -> None:
+        self.placed += other.placed
+        self.noise += other.noise
+        self.rated += other.rated
+        self.score += other.score
+        if other.highest is not None:
+            self.highest = max(self.highest or 0.0, other.highest)
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "noise": self.noise / self.placed if self.placed else None,
+            "mean_score": self.score / self.rated if self.rated else None,
+            "max_score": self.highest,
+            "scored": self.placed + self.rated,
+        }
+
+
+class UnsupervisedMetrics:
+    """Sizes are counted only in the window, since clusters come and go."""
+
+    def __init__(self, window: int) -> None:
+        self.recent: deque[str | float] = deque(maxlen=window)
+        """Cluster names, or anomaly scores."""
+        self.clusters: int | None = None
+        """How many the model has now."""
+        self._total = _Sums()
+
+    def update(self, truth: Any, vote: ModelPrediction, last_label: Any) -> None:
+        if (value := vote.value) is None:
+            return
+        self.recent.append(value)
+        if isinstance(value, str):
+            self._total.add(_Sums(placed=1, noise=value == NOISE))
+        else:
+            self._total.add(_Sums(rated=1, score=value, highest=value))
+
+    def update_all(
+        self, truths: list[Any], votes: list[ModelPrediction], last_labels: list[Any]
+    ) -> None:
+        for vote in votes:
+            self.update(None, vote, None)
+
+    def selection_score(self) -> float:
+        """All are equal, so the first listed leads."""
+        return 0.0
+
+    def total(self) -> dict[str, Any]:
+        return self._total.figures()
+
+    def rolling(self) -> dict[str, Any]:
+        sizes = Counter(value for value in self.recent if isinstance(value, str))
+        scores = [value for value in self.recent if not isinstance(value, str)]
+        placed, noise = sizes.total(), sizes.pop(NOISE, 0)
+        sums = _Sums(placed, noise, len(scores), fsum(scores), max(scores, default=None))
+        found = {"clusters": self.clusters, "sizes": dict(sizes.most_common()) if placed else None}
+        return found | sums.figures()
+
+    def dump(self) -> stored.metrics.UnsupervisedMetrics:
+        total = stored.convert(self._total, stored.metrics.UnsupervisedSums)
+        return stored.metrics.UnsupervisedMetrics(list(self.recent), self.clusters, total)
+
+    def load(self, state: stored.metrics.UnsupervisedMetrics) -> None:
+        self.recent.extend(state.recent)
+        self.clusters, self._total = state.clusters, stored.convert(state.total, _Sums)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        whole = cls(sum(part.recent.maxlen or 0 for part in parts))
+        for part in parts:
+            whole.recent += part.recent
+            whole._total.add(part._total)
+        whole.clusters = max(
+            (part.clusters for part in parts if part.clusters is not None), default=None
+        )
+        return whole

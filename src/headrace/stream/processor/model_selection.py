@@ -1,0 +1,36 @@
+"""Which models a stream is to run, under which names, and with which parameters."""
+
+from typing import Any
+
+from headrace.learners import registry, variants
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.state import State
+from headrace.stream.processor.target import WARM_UP
+from headrace.stream.settings import Settings
+
+
+def resolve_models(
+    state: State, model_set: ModelSet, settings: Settings
+) -> dict[str, dict[str, Any]]:
+    """A variant that is running already keeps its name, and with it what it has learned."""
+    wanted = {}
+    for model in settings.models or _defaults(state, model_set, settings):
+        for name, given in variants.expand(model, settings.parameters.get(model, {})).items():
+            parameters = registry.with_defaults(model, model_set.task, given)
+            wanted[_running_as(model_set, model, parameters) or name] = parameters
+    return wanted
+
+
+def _defaults(state: State, model_set: ModelSet, settings: Settings) -> list[str]:
+    """Those that suit the columns, and after the warm-up any that ever did."""
+    kinds = set(state.columns.kinds.values())
+    suited = registry.default_models(model_set.task, kinds, tuned=settings.parameters)
+    kept = model_set.candidates if state.counts.learned >= WARM_UP else []
+    return list(dict.fromkeys([*map(variants.model_of, kept), *suited]))
+
+
+def _running_as(model_set: ModelSet, model: str, parameters: dict[str, Any]) -> str | None:
+    for name in model_set.candidates:
+        if variants.model_of(name) == model and model_set.entries[name].parameters == parameters:
+            return name
+    return None

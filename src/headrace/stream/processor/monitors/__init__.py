@@ -1,0 +1,1 @@
+"""Monitors that raise alerts: on drift, baselines, columns and rejections."""

@@ -1,0 +1,80 @@
+"""Noticing that a baseline, which ignores the features, beats the stream's answer."""
+
+import math
+
+from msgspec import Struct, field
+
+from headrace.learners.model import Task
+from headrace.stream.processor.records import Alert
+
+_PERIOD = 250
+_WARM_UP_PERIODS = 2
+_KEPT_PERIODS = 8
+_STANDARD_ERRORS = 4.5
+_MIN_EXCESS = 1.05
+"""Losses this close to a baseline's are a tie, however consistent."""
+
+
+class _Period(Struct):
+    count: int = 0
+    ours: float = 0.0
+    theirs: float = 0.0
+    squared_gaps: float = 0.0
+
+
+class BaselineMonitor(Struct):
+    """A paired test on the losses of the answer and of one baseline, event by event."""
+
+    current: _Period = field(default_factory=_Period)
+    periods: list[_Period] = []
+    warmed: int = 0
+    behind: bool = False
+
+    def room(self) -> int:
+        return _PERIOD - self.current.count
+
+    def add(self, ours: list[float], theirs: list[float]) -> bool:
+        """Take losses, as many as there is room for. Say if they show the answer to be behind."""
+        period = self.current
+        period.count += len(ours)
+        for our, their in zip(ours, theirs, strict=True):
+            if our or their:
+                period.ours += our
+                period.theirs += their
+                period.squared_gaps += (our - their) * (our - their)
+        if period.count < _PERIOD:
+            return False
+        self.current = _Period()
+        if self.warmed < _WARM_UP_PERIODS:
+            self.warmed += 1
+            return False
+        self.periods = [*self.periods[1 - _KEPT_PERIODS :], period]
+        was_behind = self.behind
+        if was_behind:
+            self.behind = _gap(self.periods) > 0
+        else:
+            # A model that has since caught up is not behind, whatever the longer record says.
+            self.behind = _is_clear(self.periods) and _gap([period]) > 0
+        return self.behind and not was_behind
+
+    def alert(self, best: str, baseline: str, task: Task) -> Alert:
+        span = _PERIOD * len(self.periods)
+        ours = math.fsum(period.ours for period in self.periods) / span
+        theirs = math.fsum(period.theirs for period in self.periods) / span
+        metric, scores = "mae", f"MAE {ours:.3g} against {theirs:.3g}"
+        if task == "classification":
+            ours, theirs = 1 - ours, 1 - theirs
+            metric, scores = "accuracy", f"accuracy {ours:.1%} against {theirs:.1%}"
+        message = f"the best model, {best}, is worse than the baseline {baseline}: {scores}"
+        details = {"model": best, "baseline": baseline, "metric": metric, "span": span}
+        scored = details | {"model_score": ours, "baseline_score": theirs}
+        return Alert("baseline", f"{message} over {span:,} events", scored)
+
+
+def _gap(periods: list[_Period], excess: float = 1.0) -> float:
+    return math.fsum(period.ours - excess * period.theirs for period in periods)
+
+
+def _is_clear(periods: list[_Period]) -> bool:
+    error = math.sqrt(math.fsum(period.squared_gaps for period in periods))
+    return _gap(periods) > _STANDARD_ERRORS * error and _gap(periods, _MIN_EXCESS) > 0

@@ -1,0 +1,112 @@
+"""Noticing that a column has vanished or has changed kind, from one event in eight."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.features import values
+from headrace.features.decoding import decode_fields
+from headrace.features.schema import FEATURE_KINDS, Kind
+from headrace.stream.processor.records import Alert
+
+_STRIDE = 0.6180339887498949
+"""Stepping by the golden ratio, a sample falls in step with no cycle in the data."""
+_SAMPLED = 1 / 8
+_BLOCK = 24
+_NEARLY_ALL = 21
+_STEADY_BLOCKS = 2
+_NAMED, _DETAILED = 3, 100
+_NUMBERS = (float, int)
+_MISSING, _MIXED = "missing", "mixed values"
+
+
+class _Habit(Struct):
+    kind: Kind
+    form: str
+    blocks: int = 1
+    broken: bool = False
+
+
+class ColumnMonitor(Struct):
+    phase: float = 0.0
+    sampled: int = 0
+    forms: dict[str, dict[str, int]] = {}
+    """How often each column has had each form in this block."""
+    habits: dict[str, _Habit] = {}
+
+    def observe(
+        self, events: Sequence[bytes], kinds: Mapping[str, Kind]
+    ) -> list[tuple[int, Alert]]:
+        """Take events before their columns are checked, since a changed one may be rejected."""
+        alerts, phase = [], self.phase
+        for at in range(len(events)):
+            phase = (phase + _STRIDE) % 1
+            if phase < _SAMPLED and (alert := self._sample(decode_fields(events[at]), kinds)):
+                alerts.append((at, alert))
+        self.phase = phase
+        return alerts
+
+    def _sample(self, fields: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Alert | None:
+        for name, value in fields.items():
+            kind = kinds.get(name)
+            is_plain = kind == "number" and type(value) in _NUMBERS
+            if form := "numbers" if is_plain else kind in FEATURE_KINDS and _form(kind, value):
+                counts = self.forms.get(name) or self.forms.setdefault(name, {})
+                counts[form] = counts.get(form, 0) + 1
+        self.sampled += 1
+        if self.sampled < _BLOCK:
+            return None
+        changes = {}
+        for name in sorted(self.forms.keys() | self.habits.keys()):
+            if now := self._review(name, kinds.get(name, "ignored")):
+                changes[name] = {"was": self.habits[name].form, "now": now}
+        self.sampled, self.forms = 0, {}
+        return _alert(changes) if changes else None
+
+    def _review(self, name: str, kind: Kind) -> str | None:
+        """Say what a column is now, if it has just broken a steady habit."""
+        counts, habit = self.forms.get(name, {}), self.habits.get(name)
+        commonest = max(sorted(counts), key=counts.__getitem__, default=_MISSING)
+        present = sum(counts.values())
+        if habit and habit.kind == kind and habit.blocks >= _STEADY_BLOCKS:
+            as_usual = present if habit.form == _MIXED else counts.get(habit.form, 0)
+            if as_usual > _BLOCK / 2:
+                habit.broken = False
+            elif not habit.broken and (not present or present - as_usual >= _NEARLY_ALL):
+                habit.broken = True
+                return commonest
+            return None
+        form = commonest if counts.get(commonest, 0) >= _NEARLY_ALL else _MIXED
+        if present < _NEARLY_ALL:
+            self.habits.pop(name, None)
+        elif habit and habit.kind == kind:
+            self.habits[name] = _Habit(kind, form if form == habit.form else _MIXED, _STEADY_BLOCKS)
+        else:
+            self.habits[name] = _Habit(kind, form)
+        return None
+
+
+def _form(kind: Kind | None, value: Any) -> str | None:
+    if not isinstance(value, str):
+        return None if value is None else "times" if kind == "time" else "numbers"
+    if values.is_blank(value) or (kind in ("number", "time") and values.means_missing(value)):
+        return None
+    if kind == "time" and values.time_features(value):
+        return "times"
+    if values.to_number(value) is not None:
+        return "numbers"
+    return "prose" if kind == "category" and values.is_prose(value) else "words"
+
+
+def _alert(changes: dict[str, dict[str, str]]) -> Alert:
+    listed = list(changes.items())
+    told = [
+        f"column {name!r} has vanished"
+        if change["now"] == _MISSING
+        else f"column {name!r} has changed from {change['was']} to {change['now']}"
+        for name, change in listed[:_NAMED]
+    ]
+    if len(listed) > _NAMED:
+        told.append(f"and {len(listed) - _NAMED:,} more")
+    return Alert("column", "; ".join(told), {"columns": dict(listed[:_DETAILED])})

@@ -1,0 +1,88 @@
+"""Which features have moved, judged from a bounded sample of recent events."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from random import Random
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from headrace.features.packing import pack, unpack
+from headrace.learners.model import Features
+from headrace.stream.processor.monitors.statistics import category_gap, ks_distance
+
+_MAX_COLUMNS = 1_000
+_BYTES_PER_EVENT = 1_000
+_FALSE_ALARM = 0.001
+_NAMED = 5
+_ENOUGH = 600
+
+T = TypeVar("T")
+
+
+class FeatureDrift(Struct):
+    sample: list[bytes] = []
+    """One entry an event. After a large event, some are left empty to pay for it."""
+    owed: int = 0
+
+    def add(self, xs: Iterable[Features]) -> None:
+        for x in xs:
+            if self.owed:
+                self.owed -= 1
+                self.sample.append(b"")
+                continue
+            encoded = _encoded(x)
+            self.sample.append(encoded)
+            self.owed = len(encoded) // _BYTES_PER_EVENT
+
+    def discard(self, x: Features) -> None:
+        if (encoded := _encoded(x)) in self.sample:
+            self.sample[self.sample.index(encoded)] = b""
+
+    def keep(self, events: int) -> None:
+        del self.sample[:-events]
+
+    def most_moved(self, recent: int, skipped: int) -> dict[str, float]:
+        """Compare the `recent` events with all before the last `skipped`. Distances are 0 to 1."""
+        earlier = list(filter(None, self.sample[:-skipped]))
+        # At random, since any fixed stride falls in step with some cycle in the data.
+        earlier = Random(0).sample(earlier, min(len(earlier), _ENOUGH))
+        before, after = _by_column(earlier), _by_column(self.sample[-recent:])
+        # The more columns there are, the further one of them moves by chance.
+        strictness = math.log(2 * max(len(after), 1) / _FALSE_ALARM) / 2
+        moved = {}
+        for (name, is_number), new in after.items():
+            if old := before.get((name, is_number)):
+                gap = ks_distance(old, new) if is_number else category_gap(old, new)
+                if gap * gap > strictness * (1 / len(old) + 1 / len(new)):
+                    moved[name] = gap
+        return dict(sorted(moved.items(), key=lambda pair: -pair[1])[:_NAMED])
+
+
+def _encoded(x: Features) -> bytes:
+    if x.texts or len(x.numbers) + len(x.categories) > _MAX_COLUMNS:
+        lengths = {f"{name} (length)": len(text) for name, text in _first(x.texts).items()}
+        x = Features(_first(x.numbers) | lengths, _first(x.categories), {})
+    return pack(x)
+
+
+def _first(columns: dict[str, T]) -> dict[str, T]:
+    return columns if len(columns) <= _MAX_COLUMNS else dict(islice(columns.items(), _MAX_COLUMNS))
+
+
+def _by_column(sample: Iterable[bytes]) -> dict[tuple[str, bool], list[Any]]:
+    """Gather values by column name, and by whether they are numbers."""
+    numbers: dict[str, list[Any]] = defaultdict(list)
+    categories: dict[str, list[Any]] = defaultdict(list)
+    for x in map(unpack, filter(None, sample)):
+        for name, number in x.numbers.items():
+            numbers[name].append(number)
+        for name, word in x.categories.items():
+            categories[name].append(word)
+    return {
+        (name, columns is numbers): values
+        for columns in (numbers, categories)
+        for name, values in columns.items()
+    }

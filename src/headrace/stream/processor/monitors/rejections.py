@@ -1,0 +1,65 @@
+"""Noticing that far more records are rejected than used to be."""
+
+from msgspec import Struct
+
+from headrace.stream.processor.monitors.statistics import g_test
+from headrace.stream.processor.records import Alert
+
+_BLOCK = 100
+_KEPT_BLOCKS = 20
+_MIN_REJECTED = 10
+_RAISE = 25.0
+_REASON_LENGTH = 200
+
+
+def brief(reason: str) -> str:
+    return " ".join(reason[:_REASON_LENGTH].split())
+
+
+class RejectionMonitor(Struct):
+    taken: int = 0
+    rejected: int = 0
+    reason: str = ""
+    usual: list[int] = []
+    """Rejections in earlier blocks. Those of a surge are left out, so it never becomes normal."""
+    surging: bool = False
+
+    def observe(self, reason: str | None) -> Alert | None:
+        """Take one record, with the reason if it was rejected."""
+        self.taken += 1
+        if reason is not None:
+            self.rejected += 1
+            self.reason = brief(reason)
+        if self.taken < _BLOCK:
+            return None
+        rejected, was_surging = self.rejected, self.surging
+        self.taken = self.rejected = 0
+        usual = sum(self.usual) / max(len(self.usual), 1)
+        if was_surging:
+            self.surging = rejected > usual + min(usual, _BLOCK - usual) / 4 + _MIN_REJECTED / 4
+        else:
+            self.surging = self._is_surge(rejected, usual)
+        if not self.surging:
+            self.usual = [*self.usual[1 - _KEPT_BLOCKS :], rejected]
+        if was_surging or not self.surging:
+            return None
+        message = f"{rejected} of the last {_BLOCK} records were rejected, the latest because"
+        details = {"share": rejected / _BLOCK, "usual": usual / _BLOCK, "reason": self.reason}
+        return Alert("rejections", f"{message} {self.reason}", details)
+
+    def accept(self, records: int) -> list[tuple[int, Alert]]:
+        """Take so many sound records. One that fills a block may still report those before it."""
+        alerts, at = [], 0
+        while at < records:
+            passed = min(records - at, _BLOCK - self.taken) - 1
+            self.taken += passed
+            if alert := self.observe(None):
+                alerts.append((at + passed, alert))
+            at += passed + 1
+        return alerts
+
+    def _is_surge(self, rejected: int, usual: float) -> bool:
+        if not self.usual:
+            return rejected >= _BLOCK / 2
+        evidence = g_test(rejected, _BLOCK, sum(self.usual), _BLOCK * len(self.usual))
+        return rejected >= max(_MIN_REJECTED, 1.5 * usual) and evidence > _RAISE

@@ -1,0 +1,39 @@
+"""Statistics that tell a real change from noise."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def g_test(count: int, out_of: int, usual: int, usual_out_of: int) -> float:
+    """Give the G statistic for a share that has risen, or 0. It is about a z-score squared.
+
+    >>> round(g_test(20, 100, 100, 1000), 1), g_test(5, 100, 100, 1000)
+    (7.9, 0.0)
+    """
+    if count * usual_out_of <= usual * out_of:
+        return 0.0
+    together = _log_likelihood(count + usual, out_of + usual_out_of)
+    return 2 * (_log_likelihood(count, out_of) + _log_likelihood(usual, usual_out_of) - together)
+
+
+def ks_distance(before: Sequence[float], after: Sequence[float]) -> float:
+    """Give the Kolmogorov-Smirnov distance, which no unit or outlier sways."""
+    samples = np.sort(before), np.sort(after)
+    points = np.concatenate(samples)
+    first, second = (np.searchsorted(each, points, "right") / len(each) for each in samples)
+    return float(np.abs(first - second).max())
+
+
+def category_gap(before: Sequence[str], after: Sequence[str]) -> float:
+    """Give the largest change in the share of any one category."""
+    first, second = Counter(before), Counter(after)
+    return max(
+        abs(first[name] / len(before) - second[name] / len(after)) for name in first | second
+    )
+
+
+def _log_likelihood(count: int, out_of: int) -> float:
+    return sum(part * math.log(part / out_of) for part in (count, out_of - count) if part)

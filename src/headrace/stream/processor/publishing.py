@@ -1,0 +1,117 @@
+"""The records that a step publishes."""
+
+from functools import cache
+from heapq import nlargest
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import asdict, replace
+
+from headrace.features.schema import MAX_EVENT_BYTES
+from headrace.features.values import digest
+from headrace.stream.processor.metrics.classification import ClassificationMetrics
+from headrace.stream.processor.metrics.verdicts import verdict_scores
+from headrace.stream.processor.model_set import HEADLINE, ModelSet, Scores
+from headrace.stream.processor.records import Alert, ModelPrediction, Output, Prediction
+from headrace.stream.processor.state import Point, State
+
+MAX_PUBLISHED_CLASSES = 100
+_YOUNG = 10_000
+_CURVE_POINTS = 500
+_UNTHINNED_POINTS = 100
+_KEPT_ALERTS = 100
+_KEPT_REJECTIONS = 20
+_EXCERPT = 500
+_LONGEST_MESSAGE = 4_000
+_LARGEST_KEPT_DETAILS = 10_000
+
+_encode = json.Encoder().encode
+
+
+def predictions(state: State, made: list[Prediction]) -> list[Output]:
+    state.counts.predicted += len(made)
+    if len(state.target.classes) > MAX_PUBLISHED_CLASSES:
+        made = [
+            replace(each, models={name: _likeliest(vote) for name, vote in each.models.items()})
+            for each in made
+        ]
+    return [Output("predictions", (each.id or "").encode(), _encode(each)) for each in made]
+
+
+def rejection(state: State, input: str, origin: str, reason: str, id: str | None) -> Output:
+    state.counts.rejected += 1
+    whole = {"input": input, "origin": origin, "reason": reason[:_LONGEST_MESSAGE]}
+    excerpt, history = whole | {"input": input[:_EXCERPT]}, state.history
+    if id is None or state.join.tombstone(id) is None:
+        history.rejected = [*history.rejected[1 - _KEPT_REJECTIONS :], excerpt]
+        history.rejected_ids = [*history.rejected_ids[1 - _KEPT_REJECTIONS :], id and digest(id)]
+    # Escaping can make a record several times as large as its input.
+    fits = len(input) <= MAX_EVENT_BYTES and len(_encode(input)) <= MAX_EVENT_BYTES + _EXCERPT
+    return Output("rejected", None, _encode(whole if fits else excerpt))
+
+
+def alert(state: State, raised: Alert) -> Output:
+    record = _stamp(state) | asdict(raised)
+    kept = record | {"message": raised.message[:_LONGEST_MESSAGE]}
+    if len(_encode(raised.details)) > _LARGEST_KEPT_DETAILS:
+        kept["details"] = {}
+    state.history.alerts = [*state.history.alerts[1 - _KEPT_ALERTS :], kept]
+    return Output("alerts", None, _encode(record))
+
+
+def until_milestone(count: int, at_most_every: int) -> int:
+    """Count the events until metrics are due: often while a stream is young, then seldom.
+
+    >>> [count for count in range(1, 400) if not until_milestone(count, 1000)][7:]
+    [8, 9, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 200, 300]
+    """
+    if count > _YOUNG:
+        return -count % at_most_every
+    every = 1 if count <= 10 else 10 if count <= 100 else 100 if count <= 1_000 else 200
+    return -count % min(every, at_most_every)
+
+
+def metrics(state: State, model_set: ModelSet) -> list[Output]:
+    """One record for each model, and one for the stream's answer."""
+    for each in (model_set.answer, *(member.scores for member in model_set.entries.values())):
+        if isinstance(each, ClassificationMetrics):
+            each.catch_up()  # Or each figure would grade a copy of its own.
+    summary_of = cache(summary)  # The answer may share a model's scores.
+    scores = {name: summary_of(member.scores) for name, member in model_set.entries.items()}
+    scores["answer"] = dict(summary_of(model_set.answer))
+    if state.threshold_policy:
+        scores["answer"]["verdicts"] = verdict_scores(
+            [state.threshold_policy.tally], state.settings
+        )
+    headlines = {name: both["rolling"][HEADLINE[model_set.task]] for name, both in scores.items()}
+    _extend(state.history.curve, Point(state.counts.learned, headlines))
+    stamp = _stamp(state) | {"best": model_set.leader()}
+    return [
+        Output("metrics", name.encode(), _encode(stamp | {"model": name} | both))
+        for name, both in scores.items()
+    ]
+
+
+def summary(scores: Scores) -> dict[str, Any]:
+    return {"total": scores.total(), "rolling": scores.rolling()}
+
+
+def _stamp(state: State) -> dict[str, Any]:
+    counts = state.counts
+    place = {"stream": state.stream, "shard": state.shard}
+    return place | {"events": counts.events, "learned": counts.learned}
+
+
+def _likeliest(vote: ModelPrediction) -> ModelPrediction:
+    if not vote.proba:
+        return vote
+    top = nlargest(MAX_PUBLISHED_CLASSES, vote.proba.items(), key=lambda item: item[1])
+    return ModelPrediction(vote.value, dict(top))
+
+
+def _extend(curve: list[Point], point: Point) -> None:
+    """Thin out the most crowded of the older points, so that the curve spans the whole stream."""
+    curve.append(point)
+    if len(curve) > _CURVE_POINTS:
+        older = range(1, _CURVE_POINTS - _UNTHINNED_POINTS)
+        del curve[min(older, key=lambda at: curve[at + 1].learned - curve[at - 1].learned)]

@@ -1,0 +1,166 @@
+"""Changing the settings, the task or the models of a stream that may have learned already."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from headrace.errors import ConfigError
+from headrace.features.groups import column_of
+from headrace.features.schema import class_name
+from headrace.learners import variants
+from headrace.learners.model import Task
+from headrace.stream.processor.model_selection import resolve_models
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.monitors.losses import LossMonitor
+from headrace.stream.processor.state import State
+from headrace.stream.processor.target import Target, folded
+from headrace.stream.processor.thresholds.policy import ThresholdPolicy
+from headrace.stream.settings import Settings
+
+
+def new_state(stream: str, shard: int, settings: Settings) -> State:
+    state = State(stream, shard, settings)
+    configure(state, settings)
+    return state
+
+
+def check_change(state: State, settings: Settings) -> None:
+    """Refuse settings under which the models would be misread or would have to start again."""
+    tasks = settings.possible_tasks()
+    if not (state.model_set and state.counts.learned):
+        return
+    conflicts = state.columns.conflicts(settings)
+    if settings.target != state.settings.target:
+        conflicts = [f"the target from {state.settings.target!r} to {settings.target!r}"]
+    elif settings.positive and state.model_set.task == "regression":
+        conflicts = ["the task from regression to classification, which `positive` needs"]
+    elif state.model_set.task not in tasks:
+        conflicts = [f"the task from {state.model_set.task} to {tasks[0]}"]
+    else:
+        conflicts += _parameter_conflicts(state, state.model_set, settings)
+        conflicts += _step_conflicts(state.settings.steps(), settings.steps())
+    if conflicts:
+        raise ConfigError(
+            f"stream {state.stream!r} has learned {state.counts.learned:,} events, so it cannot "
+            f"change {'; '.join(conflicts)}. Undo that, or start afresh under a new stream name"
+        )
+
+
+def describe_change(state: State, settings: Settings) -> list[str]:
+    """Say what an allowed change does to the models."""
+    if not (state.model_set and state.counts.learned):
+        return []
+    running = state.model_set.candidates
+    wanted = resolve_models(state, state.model_set, settings)
+    notes = [f"{name} joins, with nothing learned" for name in wanted if name not in running]
+    notes += [f"{name} is dropped, with all it learned" for name in running if name not in wanted]
+    if settings.seed != state.settings.seed:
+        notes.append("the new seed applies only to models that join from now on")
+    return notes
+
+
+def configure(state: State, settings: Settings) -> None:
+    """Apply settings that `check_change` has passed."""
+    if not state.counts.learned:
+        state.model_set, state.target = None, Target()
+    state.settings = settings
+    used = state.columns.in_use()
+    state.columns.configure(settings)
+    if dropped := used.keys() & state.columns.ignored:
+        _drop_from_pending(state, dropped)
+        if state.model_set:
+            state.model_set.drop_events()
+    if len(tasks := settings.possible_tasks()) == 1:
+        state.target.settle(tasks[0])
+        set_task(state, tasks[0])
+    if state.model_set:
+        state.model_set.resize(settings.window)
+    update_models(state)
+    _seat_judge(state)
+
+
+def set_task(state: State, task: Task) -> ModelSet:
+    """Return the panel for this task. A new one learns the warm-up's examples again."""
+    if state.model_set and state.model_set.task == task:
+        return state.model_set
+    state.target.task = task
+    model_set = state.model_set = ModelSet(task, state.settings)
+    update_models(state)
+    state.history.curve.clear()
+    state.monitors.scores = LossMonitor()
+    for x, number in state.target.sample:
+        y = state.target.read(number)
+        model_set.score(model_set.predict(x, journalled=True), y)
+        model_set.learn(x, y)
+    return model_set
+
+
+def update_models(state: State) -> None:
+    """Run the models that were asked for, or else those that suit the columns."""
+    if model_set := state.model_set:
+        settings = state.settings
+        model_set.set_models(
+            resolve_models(state, model_set, settings), settings.seed, list(settings.columns)
+        )
+        model_set.name_positive(settings.positive)
+
+
+def _drop_from_pending(state: State, columns: set[str]) -> None:
+    """Until a first label comes, a column can be ignored that waiting events already have."""
+    pending, kinds = state.join.pending, state.columns.seen
+    state.review_queue = {}
+    for id, encoded in pending.dump():
+        event = pending.decode(encoded)
+        for part in (event.features.numbers, event.features.categories, event.features.texts):
+            for name in [name for name in part if column_of(name, kinds) in columns]:
+                del part[name]
+        pending.put(id, event, state.settings.max_pending)
+
+
+def _seat_judge(state: State) -> None:
+    """Another budget applies to the scores already held. Another class starts a new tally."""
+    positive, budget = state.settings.positive, state.settings.false_positive_budget
+    threshold_policy, model_set = state.threshold_policy, state.model_set
+    if not (positive and model_set):
+        state.threshold_policy, state.review_queue = None, {}
+    elif threshold_policy and folded(threshold_policy.positive) == folded(class_name(positive)):
+        threshold_policy.budget = budget
+        threshold_policy.ham = {
+            name: ham for name, ham in threshold_policy.ham.items() if name in model_set.entries
+        }
+    else:
+        state.threshold_policy, state.review_queue = (
+            ThresholdPolicy(str(state.target.peek(positive)), budget),
+            {},
+        )
+        state.threshold_policy.recall(model_set, state.target)
+
+
+def _parameter_conflicts(state: State, model_set: ModelSet, new: Settings) -> list[str]:
+    """Compare only what a user has set, as a later release may have other defaults."""
+    members = resolve_models(state, model_set, new)
+    staying = _models(name for name in members if name in model_set.entries)
+    replaced = (_models(members) & _models(model_set.candidates)) - staying
+    conflicts = [
+        f"{model}'s parameters so that none of its variants stays" for model in sorted(replaced)
+    ]
+    for name, wanted in members.items():
+        if member := model_set.entries.get(name):
+            model, had = variants.model_of(name), member.parameters
+            conflicts += [
+                f"{name}'s {key} from {had.get(key)!r} to {wanted.get(key)!r}"
+                for key in state.settings.parameters.get(model, {}) | new.parameters.get(model, {})
+                if wanted.get(key) != had.get(key)
+            ]
+    return conflicts
+
+
+def _models(names: Iterable[str]) -> set[str]:
+    return set(map(variants.model_of, names))
+
+
+def _step_conflicts(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [
+        f"{key} from {old.get(key) or 'off'} to {new.get(key) or 'off'}"
+        for key in old | new
+        if (old.get(key) or None) != (new.get(key) or None)
+    ]

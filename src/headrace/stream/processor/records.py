@@ -1,0 +1,86 @@
+"""What goes into a step, and what comes out."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.learners.model import Label, Proba
+
+Op = Literal["event", "label", "forget", "broken", "configure", "alert"]
+Status = Literal[
+    "learned",
+    "pending",
+    "early",
+    "duplicate",
+    "corrected",
+    "forgotten",
+    "rejected",
+    "skipped",
+    "noted",
+]
+UNSURE = "unsure"
+AGAIN = "headrace.again"
+"""The field by which an event says that it is sent again on purpose, and is no redelivery."""
+
+
+class Input(Struct, frozen=True, gc=False):
+    """Anything that changes a stream's state."""
+
+    op: Op
+    value: bytes | None
+    """JSON, or None for a tombstone."""
+    origin: str = ""
+    """Where it came from, for the report of a rejection."""
+    id: str | None = None
+    """An id that the sender promises is unique."""
+    replayed: bool = False
+    """A row of a file, whose default id is its number even if it has a column named `id`."""
+    ref: str | None = None
+    """What a replay's delayed label will call this event."""
+    schema: bytes | None = None
+    """What a replay inferred, sent along with its first row."""
+
+
+class BrokenRow(Struct, frozen=True, omit_defaults=True):
+    """The value of a `broken` input: a row that its producer could not read."""
+
+    input: str
+    reason: str
+    is_event: bool = True
+    """False for what was sent as a label, or as a request to forget."""
+
+
+class Alert(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    message: str
+    details: dict[str, Any] = {}
+
+
+class ModelPrediction(Struct, omit_defaults=True, gc=False):
+    value: Label | None
+    proba: Proba | None = None
+
+
+class Prediction(Struct, omit_defaults=True, gc=False):
+    id: str | None
+    value: Label | None
+    model: str | None
+    models: dict[str, ModelPrediction]
+    verdict: str | None = None
+    """Only on a stream with a `positive` class."""
+    why: list[tuple[str, float]] | None = None
+    """Only when reasons were asked for."""
+
+
+class Output(Struct, frozen=True, gc=False):
+    topic: str
+    """One of `topics.OUTPUTS`."""
+    key: bytes | None
+    value: bytes
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    status: Status
+    outputs: list[Output]
+    prediction: Prediction | None = None
+    reason: str | None = None

@@ -1,0 +1,116 @@
+"""Taking ignored fields out of inputs, before the step and the journal see them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import takewhile
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+
+from headrace.errors import EventError
+from headrace.features.decoding import MAX_DEPTH, decode_fields, decode_object, may_be_nested
+from headrace.features.schema import Schema
+from headrace.stream.processor.columns import ignores, stems
+from headrace.stream.processor.records import AGAIN, BrokenRow, Input
+from headrace.stream.processor.rejections import decode
+from headrace.stream.processor.state import State
+
+WITHHELD = "(withheld, as it may hold an ignored field)"
+_ABOUT_A_VALUE = re.compile(r"""column (['"])(.*?)\1 has |two fields have the path (['"])(.*)\3""")
+
+
+def redacted(state: State, inputs: Sequence[Input]) -> Sequence[Input]:
+    """Redact the inputs up to a replay's schema, or that one alone, as it changes what is ignored.
+
+    The result is what is stepped through and journaled, so a recovery need not repeat this.
+    """
+    unused = state.columns.ignored
+    if schema := inputs[0].schema:
+        inputs = inputs[:1]
+        with suppress(EventError):
+            unused = state.columns.would_ignore(decode(schema, Schema).columns)
+    else:
+        inputs = list(takewhile(lambda input: not input.schema, inputs))
+    redactor = _Redactor(state, unused)
+    return list(map(redactor.input, inputs)) if redactor.is_needed else inputs
+
+
+def redact_rejections(state: State) -> None:
+    """Redact the rejections that came under other settings or an earlier release."""
+    redactor = _Redactor(state, state.columns.ignored)
+    if not redactor.is_needed:
+        return
+    history = state.history
+    history.rejected = [
+        each | {"input": redactor.text(each["input"]), "reason": redactor.reason(each["reason"])}
+        for each in history.rejected
+    ]
+    state.reword_rejections(redactor.reason)
+
+
+class _Redactor:
+    def __init__(self, state: State, unused: set[str]) -> None:
+        self._settings = settings = state.settings
+        self._unused = unused
+        self.is_needed = bool(unused or settings.ignore or settings.features)
+        self._needed = {"id", AGAIN, settings.id or "id", settings.target or "id"}
+        named = (*unused, *self._needed, *settings.ignore, *settings.features, *settings.columns)
+        self._parents = {stem for name in named if self.is_needed for stem in stems(name)[:-1]}
+        self._drops = cache(self._is_ignored)
+
+    def input(self, input: Input) -> Input:
+        if input.value is None or input.op in ("configure", "alert"):
+            return input
+        try:
+            return replace(input, value=self._value(input, input.value))
+        except EventError as error:
+            is_event = input.op in ("event", "broken")
+            row = BrokenRow(WITHHELD, self.reason(str(error)), is_event)
+            return replace(input, op="broken", value=json.encode(row))
+
+    def text(self, text: str) -> str:
+        try:
+            return self._event(text.encode()).decode()
+        except EventError:
+            return WITHHELD
+
+    def reason(self, reason: str) -> str:
+        about = _ABOUT_A_VALUE.match(reason)
+        name = about and (about[2] or about[4])
+        return "an ignored field could not be read" if name and self._drops(name) else reason
+
+    def _value(self, input: Input, value: bytes) -> bytes:
+        if input.op == "event":
+            return self._event(value)
+        if input.op == "broken":
+            # A raw line need not be JSON, nor have its cells in place.
+            row = decode(value, BrokenRow)
+            return json.encode(replace(row, input=WITHHELD, reason=self.reason(row.reason)))
+        read, fields = self._needed | {"label", "forget"}, decode_fields(value)
+        return json.encode({name: each for name, each in fields.items() if name in read})
+
+    def _event(self, value: bytes) -> bytes:
+        fields = decode_object(value)
+        if not may_be_nested(value):
+            drops = self._drops
+            return json.encode({name: each for name, each in fields.items() if not drops(name)})
+        kept = json.encode(self._pruned(fields, "", MAX_DEPTH))
+        decode_fields(kept)  # What is past the limits may not have been searched.
+        return kept
+
+    def _pruned(self, nested: Any, prefix: str, depth: int) -> Any:
+        kept = {}
+        for key, value in nested.items() if isinstance(nested, dict) else enumerate(nested):
+            path, is_nested = f"{prefix}{key}", isinstance(value, dict | list)
+            if is_nested and path in self._parents and depth:
+                kept[key] = self._pruned(value, f"{path}.", depth - 1)
+            elif not self._drops(f"{path}." if is_nested else path):
+                kept[key] = value
+        # A list's items are named by their places, which must not move.
+        return kept if isinstance(nested, dict) else list(map(kept.get, range(len(nested))))
+
+    def _is_ignored(self, name: str) -> bool:
+        return name not in self._needed and (name in self._unused or ignores(self._settings, name))

@@ -1,0 +1,88 @@
+"""A stream as a whole: its shards' counts added up, and their scores pooled."""
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from headrace.learners import registry
+from headrace.stream.processor.metrics.verdicts import verdict_scores
+from headrace.stream.processor.model_set import SCORES, ModelSet, Scores
+from headrace.stream.processor.publishing import summary
+from headrace.stream.processor.state import State
+from headrace.stream.processor.thresholds.review_queue import MAX_REVIEW_ITEMS
+
+
+def report(states: Sequence[State]) -> dict[str, Any]:
+    """Build the report that docs/outputs.md describes."""
+    model_sets = model_sets_of(states)
+    counts = [_counts(state) for state in states]
+    scores, aside = pooled_scores(model_sets), set_aside(model_sets)
+    whole: dict[str, Any] = {
+        "stream": states[0].stream,
+        "task": model_sets[0].task if model_sets else None,
+        "target": states[0].settings.target,
+        **{name: sum(each[name] for each in counts) for name in counts[0]},
+        "columns": {name: kind for state in states for name, kind in state.columns.kinds.items()},
+        "window": states[0].settings.window,
+        "best": leader(scores, aside),
+        "ranking": ranking(scores, aside),
+        "answer": {"total": {}, "rolling": {}},
+        "models": {name: summary(each) for name, each in scores.items()},
+        "last_rejected": [record for state in states for record in state.history.rejected],
+    }
+    if model_sets:
+        whole["answer"] = summary(
+            SCORES[model_sets[0].task].pooled([each.answer for each in model_sets])
+        )
+    if aside:
+        whole["set_aside"] = aside
+    if states[0].threshold_policy:
+        tallies = [state.threshold_policy.tally for state in states if state.threshold_policy]
+        whole["verdicts"] = verdict_scores(tallies, states[0].settings)
+    if len(states) > 1:
+        whole["shards"] = [{"shard": state.shard} | report([state]) for state in states]
+    return whole
+
+
+def unsure(states: Sequence[State]) -> list[dict[str, Any]]:
+    """List the unlabelled messages with an unsure verdict, the most worth labelling first."""
+    newest_first = [pair for state in states for pair in reversed(state.review_queue.items())]
+    ranked = sorted(newest_first, key=lambda pair: pair[1].certainty())
+    return [{"id": id} | asdict(doubt) for id, doubt in ranked[:MAX_REVIEW_ITEMS]]
+
+
+def model_sets_of(states: Sequence[State]) -> list[ModelSet]:
+    """Shards that guessed their task may disagree while young. The most experienced decides."""
+    by_experience = sorted(states, key=lambda state: -state.counts.learned)
+    task = next((state.model_set.task for state in by_experience if state.model_set), None)
+    return [state.model_set for state in states if state.model_set and state.model_set.task == task]
+
+
+def pooled_scores(model_sets: Sequence[ModelSet]) -> dict[str, Scores]:
+    parts: dict[str, list[Scores]] = {}
+    for model_set in model_sets:
+        for name, member in model_set.entries.items():
+            parts.setdefault(name, []).append(member.scores)
+    return {name: SCORES[model_sets[0].task].pooled(each) for name, each in parts.items()}
+
+
+def set_aside(model_sets: Sequence[ModelSet]) -> dict[str, str]:
+    return {
+        name: reason for model_set in model_sets for name, reason in model_set.set_aside().items()
+    }
+
+
+def ranking(scores: dict[str, Scores], aside: Container[str] = ()) -> list[str]:
+    """Order the models by their rolling score. Equals stay in the order of the configuration."""
+    candidates = [name for name in scores if name not in registry.BASELINES]
+    return sorted(candidates, key=lambda name: (name in aside, -scores[name].selection_score()))
+
+
+def leader(scores: dict[str, Scores], aside: Container[str] = ()) -> str | None:
+    return next(iter(ranking(scores, aside)), None)
+
+
+def _counts(state: State) -> dict[str, int]:
+    waiting = {"pending": len(state.join.pending), "early_labels": len(state.join.early)}
+    return asdict(state.counts) | waiting

@@ -1,0 +1,132 @@
+"""Everything that a stream knows."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from msgspec import Struct, field, msgpack
+
+from headrace import stored
+from headrace.stream.processor.columns import Columns
+from headrace.stream.processor.join.stores import Join
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.monitors.columns import ColumnMonitor
+from headrace.stream.processor.monitors.losses import LossMonitor
+from headrace.stream.processor.monitors.rejections import RejectionMonitor
+from headrace.stream.processor.sample import Examples
+from headrace.stream.processor.target import Target
+from headrace.stream.processor.thresholds.policy import ThresholdPolicy
+from headrace.stream.processor.thresholds.review_queue import ReviewItem
+from headrace.stream.settings import Settings
+
+
+class Counts(Struct):
+    """docs/outputs.md explains each."""
+
+    events: int = 0
+    learned: int = 0
+    rejected: int = 0
+    predicted: int = 0
+    duplicates: int = 0
+    corrected: int = 0
+    forgotten: int = 0
+    expired: int = 0
+    expired_labels: int = 0
+    tombstones: int = 0
+    lost: int = 0
+
+
+class Point(Struct):
+    """Each model's rolling accuracy or MAE after so many learned events."""
+
+    learned: int
+    scores: dict[str, float | None]
+
+
+class History(Struct):
+    """A bounded memory of what was published, so that it can be shown after a restart."""
+
+    curve: list[Point] = []
+    alerts: list[dict[str, Any]] = []
+    rejected: list[dict[str, Any]] = []
+    rejected_ids: list[str | None] = []
+    """Digests of the ids of the last of `rejected`, for a request to forget."""
+
+
+class Monitors(Struct):
+    """What raises alerts. docs/alerts.md explains each."""
+
+    scores: LossMonitor = field(default_factory=LossMonitor)
+    columns: ColumnMonitor = field(default_factory=ColumnMonitor)
+    rejections: RejectionMonitor = field(default_factory=RejectionMonitor)
+
+
+class State:
+    def __init__(self, stream: str, shard: int, settings: Settings) -> None:
+        self.stream = stream
+        self.shard = shard
+        self.settings = settings
+        self.counts = Counts()
+        self.columns = Columns(settings, seen={}, guessed=[])
+        self.target = Target()
+        self.model_set: ModelSet | None = None
+        """There are no models until the task is known."""
+        self.join = Join()
+        self.threshold_policy: ThresholdPolicy | None = None
+        """There are verdicts only with a `positive` class."""
+        self.review_queue: dict[str, ReviewItem] = {}
+        self.monitors = Monitors()
+        self.history = History()
+        self.examples = Examples()
+        self.reserved_from: int | None = None
+        """The event from which numbers are spelled with a prefix, as users' ids look like them."""
+        self.diluted = 0
+        """Events up to this count of learned ones have each stood in for a rehearsed example."""
+
+    def read_label(self, raw: Any) -> Any:
+        """Take a label in. The first of the positive class fixes how verdicts spell it."""
+        y = self.target.read(raw)
+        if self.threshold_policy:
+            self.threshold_policy.positive = str(self.target.peek(self.threshold_policy.positive))
+        return y
+
+    def reword_rejections(self, reword: Callable[[str], str]) -> None:
+        """Change the reasons, which may quote a value, that alerts on rejections have taken up."""
+        self.monitors.rejections.reason = reword(self.monitors.rejections.reason)
+        self.history.alerts = alerts = list(self.history.alerts)
+        for at, alert in enumerate(alerts):
+            if old := alert["details"].get("reason"):
+                message = alert["message"].replace(old, new := reword(old))
+                details = alert["details"] | {"reason": new}
+                alerts[at] = alert | {"message": message, "details": details}
+
+    def dump(self) -> bytes:
+        parts = {
+            "columns": self.columns.dump(),
+            "model_set": self.model_set and self.model_set.dump(),
+            "join": self.join.dump(),
+        }
+        whole = SimpleNamespace(**vars(self) | parts)
+        return msgpack.encode(stored.convert(whole, stored.state.State))
+
+    @classmethod
+    def load(cls, data: bytes, format: int = stored.FORMAT) -> "State":
+        kept, convert = stored.decode(data, stored.state.State, format), stored.convert
+        state = cls(kept.stream, kept.shard, convert(kept.settings, Settings))
+        state.counts = convert(kept.counts, Counts)
+        state.columns = Columns.load(kept.columns, state.settings)
+        state.target = convert(kept.target, Target)
+        with stored.fitting(format):
+            state.model_set = (
+                ModelSet.load(kept.model_set, state.settings) if kept.model_set else None
+            )
+        state.join.load(kept.join)
+        state.threshold_policy = (
+            convert(kept.threshold_policy, ThresholdPolicy) if kept.threshold_policy else None
+        )
+        state.review_queue = convert(kept.review_queue, dict[str, ReviewItem])
+        state.monitors = convert(kept.monitors, Monitors)
+        state.history = convert(kept.history, History)
+        state.examples = convert(kept.examples, Examples)
+        state.reserved_from, state.diluted = kept.reserved_from, kept.diluted
+        return state

@@ -1,0 +1,1 @@
+"""Decision thresholds that keep to a false-positive budget."""

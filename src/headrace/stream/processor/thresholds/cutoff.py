@@ -1,0 +1,51 @@
+"""The score above which only a given share of ham is expected."""
+
+import math
+from bisect import bisect_left, insort
+
+from msgspec import Struct
+
+MIN_HAM = 30
+_TAIL = 10
+_TAIL_WEIGHT = 0.5
+"""Log odds thin out faster than an exponential tail would."""
+_BLOCKED_IN_MEMORY = 4
+_MIN_MEMORY, _MAX_MEMORY = 1_000, 50_000
+
+
+class NegativeScores(Struct):
+    """The log odds of spam that one model gave to recent ham, before it saw the labels."""
+
+    recent: list[float] = []
+    ranked: list[float] = []
+    seen: int = 0
+
+    def add(self, score: float, budget: float) -> None:
+        self.recent.append(score)
+        insort(self.ranked, score)
+        memory = min(max(_BLOCKED_IN_MEMORY / budget, _MIN_MEMORY), _MAX_MEMORY)
+        self.seen += 1
+        # What a model said when it knew half as much says little about it now.
+        while len(self.recent) > max(min(memory, self.seen / 2), MIN_HAM):
+            del self.ranked[bisect_left(self.ranked, self.recent.pop(0))]
+
+    def discard(self, score: float) -> None:
+        if score in self.recent:
+            self.recent.remove(score)
+            self.ranked.remove(score)
+
+    def cutoff(self, budget: float) -> float | None:
+        """The next ham beats the k-th highest of n scores with a chance of k / (n + 1).
+
+        >>> scores = [float(score) for score in range(99)]
+        >>> NegativeScores(scores, scores).cutoff(budget=0.02)
+        97.0
+        """
+        if len(self.ranked) < MIN_HAM:
+            return None
+        allowed = budget * (len(self.ranked) + 1)
+        if allowed >= 1:
+            return self.ranked[-int(allowed)]
+        # Too little ham to have met so rare a score, so extend the tail.
+        scale = math.fsum(self.ranked[-_TAIL:]) / _TAIL - self.ranked[-_TAIL - 1]
+        return self.ranked[-1] - _TAIL_WEIGHT * scale * math.log(allowed)

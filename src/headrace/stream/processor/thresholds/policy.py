@@ -1,0 +1,109 @@
+"""Spam, ham or unsure. Here "spam" is the positive class, and "ham" is any other."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from headrace.errors import suggest
+from headrace.learners.model import Label, Proba, likeliest
+from headrace.stream.processor.metrics.classification import ClassificationMetrics
+from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.records import UNSURE, Alert, Prediction
+from headrace.stream.processor.target import Target, folded
+from headrace.stream.processor.thresholds.cutoff import NegativeScores
+
+MIN_SPAM = 5
+"""Until a model knows a few, what it says of ham is no guide to what it will say."""
+_PATIENCE = 100
+_SURE_HAM = math.log(0.1 / 0.9)
+_ODDS_FLOOR = 1e-300
+
+
+class Decision(Struct):
+    """What was said of a message before its label, kept in case that label is taken back."""
+
+    positive: str
+    verdict: str
+    scores: dict[str, float]
+
+
+class ThresholdPolicy(Struct):
+    positive: str
+    """As the labels spell it, once one has."""
+    budget: float
+    spam_seen: int = 0
+    ham: dict[str, NegativeScores] = {}
+    """By model, so that a new leader is held to a cutoff on its own scale."""
+    tally: dict[str, int] = {}
+    warned: bool = False
+    """An alert has said that no label names the positive class."""
+
+    def verdict(self, prediction: Prediction) -> str:
+        model = prediction.model or ""
+        cutoff = self.ham[model].cutoff(self.budget) if model in self.ham else None
+        if cutoff is None or (split := self._split(prediction.models[model].proba)) is None:
+            return UNSURE
+        score, others = split
+        if score > max(cutoff, 0.0):
+            return self.positive
+        return likeliest(others) if score < _SURE_HAM else UNSURE
+
+    def decision(self, prediction: Prediction, models: Sequence[str]) -> Decision:
+        scores = {
+            name: split[0]
+            for name, vote in prediction.models.items()
+            if self.spam_seen >= MIN_SPAM and name in models and (split := self._split(vote.proba))
+        }
+        return Decision(self.positive, prediction.verdict or UNSURE, scores)
+
+    def learn(self, decision: Decision, y: Label) -> None:
+        if self._count(decision, y, 1) and y != self.positive:
+            for name, score in decision.scores.items():
+                self.ham.setdefault(name, NegativeScores()).add(score, self.budget)
+
+    def unlearn(self, decision: Decision, y: Label) -> None:
+        """A spam that was labelled ham would hold the cutoff up for as long as it stayed."""
+        if self._count(decision, y, -1) and y != self.positive:
+            for name, score in decision.scores.items():
+                self.ham.get(name, NegativeScores()).discard(score)
+
+    def misnamed(self, target: Target, learned: int) -> Alert | None:
+        """Warn once. A lone class gets longer, as a whole mailbox of ham may come first."""
+        patience = _PATIENCE if len(target.classes) > 1 else 10 * _PATIENCE
+        if self.warned or learned < patience or folded(self.positive) in target.classes:
+            return None
+        self.warned = True
+        problem = f"no label so far is {self.positive!r}, so every verdict is unsure"
+        message = f"{problem}; check `positive`: {suggest(self.positive, target.classes.values())}"
+        return Alert("positive", " ".join(message.split()), {"positive": self.positive})
+
+    def recall(self, model_set: ModelSet, target: Target) -> None:
+        """Start from the models' rolling windows, which with two classes hold the scores."""
+        for name in model_set.candidates if len(target.classes) == 2 else ():
+            scores, self.spam_seen = model_set.entries[name].scores, 0
+            for truth, margin in (
+                scores.margins() if isinstance(scores, ClassificationMetrics) else ()
+            ):
+                if truth == self.positive:
+                    self.spam_seen += 1
+                elif self.spam_seen >= MIN_SPAM:
+                    self.ham.setdefault(name, NegativeScores()).add(-margin, self.budget)
+
+    def _split(self, proba: Proba | None) -> tuple[float, Proba] | None:
+        """Give the log odds of spam, and the other classes. A lone class has no odds."""
+        others = dict(proba or {})
+        if (spam := others.pop(self.positive, None)) is None or not others:
+            return None
+        ham = math.fsum(others.values())
+        return math.log(spam + _ODDS_FLOOR) - math.log(ham + _ODDS_FLOOR), others
+
+    def _count(self, decision: Decision, y: Label, change: int) -> bool:
+        """Tally a ruling, unless it was made about another positive class. Say which."""
+        if folded(decision.positive) != folded(self.positive):
+            return False
+        said = {self.positive: "spam", UNSURE: UNSURE}.get(decision.verdict, "ham")
+        cell = f"{'spam' if y == self.positive else 'ham'}_as_{said}"
+        self.tally[cell] = max(self.tally.get(cell, 0) + change, 0)
+        self.spam_seen += change * (y == self.positive)
+        return True

@@ -1,0 +1,1 @@
+"""Running the processor on a log: workers, their tasks, and the commit."""

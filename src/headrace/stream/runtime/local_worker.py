@@ -1,0 +1,53 @@
+"""A worker for one stream that runs only when asked, on the caller's thread."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from threading import Event
+
+from headrace.errors import ConfigError, LogError
+from headrace.stream.log.protocol import Log, Offsets
+from headrace.stream.processor.records import Outcome
+from headrace.stream.runtime.task import StreamTask, prepare
+from headrace.stream.settings import Settings
+from headrace.stream.store.metadata import Metadata
+
+_POLL_SECONDS = 0.05
+
+
+class LocalWorker:
+    """It takes every shard, and so refuses a stream that a service is running."""
+
+    def __init__(self, log: Log, stream: str, settings: Settings) -> None:
+        shards = prepare(log, stream, settings)
+        journals = [shard.place("journal") for shard in shards]
+        with ExitStack() as opened:
+            if not opened.enter_context(log.borrow(Metadata(log, stream).group(), journals)):
+                raise ConfigError(
+                    f"another headrace is running stream {stream!r}; "
+                    "stop it, or send rows to it with `headrace replay`"
+                )
+            self.runners = [
+                opened.enter_context(closing(StreamTask(log, shard, settings))) for shard in shards
+            ]
+            self._opened = opened.pop_all()
+        self.states = [runner.committer.state for runner in self.runners]
+        self._reviewed = False
+
+    def catch_up(self, ends: Offsets, stop: Event) -> Iterator[list[Outcome]]:
+        """Learn what was waiting at the start, and all up to `ends`, yielding after each batch."""
+        for runner in self.runners:
+            if not self._reviewed:
+                yield runner.look_ahead()
+            runner.source.expect(ends)
+            while runner.source.lag() and not (stop.is_set() or runner.source.outage):
+                yield runner.process_batch(_POLL_SECONDS)
+            if runner.source.outage:
+                raise LogError(f"{runner.shard} cannot read all its input: {runner.source.outage}")
+        self._reviewed = True
+
+    def finish(self) -> None:
+        for runner in self.runners:
+            runner.checkpoint()
+
+    def close(self) -> None:
+        self._opened.close()
