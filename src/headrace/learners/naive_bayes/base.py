@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Set
-from math import exp, fsum, log
+from math import fsum, inf, log
 from typing import Any, Self
 
 from headrace import stored
@@ -11,7 +11,7 @@ from headrace.learners.explanation import Reasons, rival, weightiest
 from headrace.learners.model import Features, Proba
 from headrace.learners.naive_bayes.category_counts import CategoryCounts
 from headrace.learners.naive_bayes.number_counts import NumberCounts, NumberTable
-from headrace.learners.stats.calibration import softmax
+from headrace.learners.softmax import softmax
 
 Evidence = Iterator[tuple[str, list[float]]]
 """For each fact about an event, its name and its log likelihood in each class."""
@@ -37,7 +37,7 @@ class CountedNB(ABC):
         terms = [[log(self.classes[label]) for label in labels]]
         terms += [likelihoods for _, likelihoods in self._evidence(x, labels)]
         scores = list(map(fsum, zip(*terms, strict=True)))
-        shares = softmax(scores) if self.alpha > _VANISHING else _exact_softmax(scores)
+        shares = softmax(scores) if self.alpha > _VANISHING else softmax(scores, max_gap=inf)
         return dict(zip(labels, shares, strict=True))
 
     def learn(self, x: Features, y: str) -> None:
@@ -98,10 +98,3 @@ class CountedNB(ABC):
 
     @abstractmethod
     def _set_tables(self, tables: dict[str, CategoryCounts]) -> None: ...
-
-
-def _exact_softmax(scores: list[float]) -> list[float]:
-    top = max(scores)
-    odds = [exp(score - top) for score in scores]
-    total = fsum(odds)
-    return [odd / total for odd in odds]

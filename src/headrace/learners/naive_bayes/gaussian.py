@@ -1,7 +1,7 @@
 """River's Gaussian naive Bayes, in log space, with categories and without regard to units."""
 
 from collections.abc import Set
-from math import exp, fsum, log
+from math import fsum, inf, log
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct
@@ -11,6 +11,7 @@ from headrace.learners.model import Features, Proba, without
 from headrace.learners.naive_bayes.category_counts import CategoryCounts
 from headrace.learners.naive_bayes.gaussian_column import GaussianColumn
 from headrace.learners.naive_bayes.terms import room, short_values
+from headrace.learners.softmax import softmax
 
 MAX_GAUSSIANS = 100_000
 """There is one for each pair of column and class. Further pairs are not learned."""
@@ -44,10 +45,7 @@ class GaussianNB:
             if category and word in category.values:
                 terms.append(category.log_likelihoods(word, labels, self.alpha))
         scores = list(map(fsum, zip(*terms, strict=True)))
-        top = max(scores)
-        odds = [exp(score - top) for score in scores]
-        total = fsum(odds)
-        return {label: share / total for label, share in zip(labels, odds, strict=True)}
+        return dict(zip(labels, softmax(scores, max_gap=inf), strict=True))
 
     def learn(self, x: Features, y: str) -> None:
         self.counts[y] = self.counts.get(y, 0) + 1
