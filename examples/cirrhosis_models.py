@@ -1,11 +1,11 @@
-"""A forest, logistic regression and Gaussian naive Bayes learn cirrhosis side by side."""
+"""A forest, a linear model and Gaussian naive Bayes learn cirrhosis side by side."""
 
 import pandas as pd
 from data_folder import find
 
 import headrace
 
-MODELS = ["arf", "linear", "gaussian-nb"]  # For classes, `linear` is logistic regression.
+MODELS = ["arf", "linear", "gaussian-nb"]  # `linear` stands in for logistic regression.
 
 # All 418 patients, gaps and categories included.
 patients = pd.read_csv(find("cirrhosis.csv")).sample(frac=1, random_state=0)

@@ -13,11 +13,11 @@ print("Priors")
 print(pd.Series(learned["priors"]).sort_index().round(3).to_string())
 
 print("\nMean and deviation in each class")
-bells = {
-    column: {label: "{mean:.2f} ± {deviation:.2f}".format(**bell) for label, bell in row.items()}
+gaussians = {
+    column: {label: "{mean:.2f} ± {deviation:.2f}".format(**each) for label, each in row.items()}
     for column, row in learned["numbers"].items()
 }
-print(pd.DataFrame(bells).sort_index().T)
+print(pd.DataFrame(gaussians).sort_index().T)
 
 held_out = result.report["models"]["gaussian-nb"]["holdout"]
 diabetic = held_out["classes"]["1"]  # Classes are always strings.

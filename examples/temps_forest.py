@@ -16,6 +16,6 @@ result = headrace.learn(days, "actual", models=["arf"], holdout=0.25)
 print("Mean absolute error on held-out days, in °F")
 print(result.scores["holdout", "mae"][["arf", "mean"]].round(2).to_string(header=False))
 
-print("\nImportance: each column's share of the harm done by shuffling it")
+print("\nPermutation importance, as each column's share")
 shares = result.inspect()["importance"]["arf"]["shares"]
 print(pd.Series(shares).round(3).to_string())
