@@ -8,7 +8,7 @@ from river import naive_bayes
 
 from headrace.learners import registry
 from headrace.learners.model import Counting, Features
-from headrace.learners.naive_bayes import category_counts
+from headrace.learners.naive_bayes import counts as count_table
 from tests.learners.streams import loss, numbers_only, restored, run, stored, stream, trained
 from tests.support import Driver
 
@@ -153,7 +153,7 @@ def test_the_reasons_add_up_to_the_odds(name):
 
 @each_model
 def test_endless_values_take_bounded_room_and_survive_a_restart(name, monkeypatch):
-    monkeypatch.setattr(category_counts, "MAX_COUNTS", 200)
+    monkeypatch.setattr(count_table, "MAX_COUNTS", 200)
     examples = [
         (Features(x.numbers, x.categories | {"visit": str(i)}, x.texts), y)
         for i, (x, y) in enumerate(stream(TASK, 1000))
@@ -184,26 +184,26 @@ def measurements(size, offset=0.0, seed=0):
 
 
 def counted(model):
-    return {name: column.totals for name, column in model.numbers.counts.columns.items()}
+    return {name: column.totals for name, column in model.numbers.columns.items()}
 
 
 @each_model
 @pytest.mark.parametrize("offset", [0.0, 1e12])
 def test_a_full_table_keeps_every_number_column(name, offset, monkeypatch):
-    monkeypatch.setattr(category_counts, "MAX_COUNTS", 1000)
+    monkeypatch.setattr(count_table, "MAX_COUNTS", 1000)
     model, unseen = registry.create(name, TASK), list(measurements(100, offset, seed=1))
     for x, y in measurements(600, offset):
-        size = model.numbers.counts.size
+        size = model.numbers.size
         model.learn(x, y)
-        assert model.numbers.counts.size <= 1000
+        assert model.numbers.size <= 1000
         assert counted(model) == dict.fromkeys(x.numbers, model.classes)
-        if model.numbers.counts.size < size:
+        if model.numbers.size < size:
             assert sum(model.predict(x)[y] > 0.5 for x, y in unseen) > 85
 
 
 @each_model
 def test_pooled_numbers_can_be_merged_and_taken_back(name, monkeypatch):
-    monkeypatch.setattr(category_counts, "MAX_COUNTS", 1000)
+    monkeypatch.setattr(count_table, "MAX_COUNTS", 1000)
     examples = list(measurements(400))
     model = trained(name, TASK, examples[:200])
     model.merge(trained(name, TASK, examples[200:]))
@@ -213,10 +213,10 @@ def test_pooled_numbers_can_be_merged_and_taken_back(name, monkeypatch):
     assert loss(restored(name, TASK, stored(model)), measurements(100, seed=1)) < 0.15
     for x, y in examples[200:]:
         model.unlearn(x, y)
-    assert (counted(model), model.numbers.counts.size) == ({}, 0)
+    assert (counted(model), model.numbers.size) == ({}, 0)
 
 
 def test_endless_number_columns_take_bounded_room(monkeypatch):
-    monkeypatch.setattr(category_counts, "MAX_COUNTS", 100)
+    monkeypatch.setattr(count_table, "MAX_COUNTS", 100)
     examples = [(Features({f"c{i}": 1.0}), "p") for i in range(500)]
     assert len(counted(trained("categorical-nb", TASK, examples))) <= 100

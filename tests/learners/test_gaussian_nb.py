@@ -10,7 +10,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from headrace.learners.model import Counting, Features, likeliest
-from headrace.learners.naive_bayes import category_counts, gaussian
+from headrace.learners.naive_bayes import counts as count_table
+from headrace.learners.naive_bayes import gaussian
 from tests.learners.streams import numbers_only, stored, stream, trained
 
 EXAMPLES = list(stream("classification", 120))
@@ -139,7 +140,7 @@ def test_unlearning_what_was_never_learned_does_no_harm():
 
 
 def test_memory_is_bounded_and_common_values_are_kept(monkeypatch):
-    monkeypatch.setattr(category_counts, "MAX_COUNTS", 40)
+    monkeypatch.setattr(count_table, "MAX_COUNTS", 40)
     monkeypatch.setattr(gaussian, "MAX_GAUSSIANS", 10)
     model = bayes(
         (Features({f"n{i}": 1.0}, x.categories | {"visit": str(i)}), y)

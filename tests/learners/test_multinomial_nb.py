@@ -1,3 +1,4 @@
+from collections import Counter
 from math import log
 from random import Random
 
@@ -26,17 +27,18 @@ def message(text):
 
 
 def counts(model):
-    return model.dump().classes, model.dump().terms, +model.counts.class_totals, model.counts.size
+    return model.dump().classes, model.dump().terms, +Counter(model.bag.totals), model.table.size
 
 
 def test_counts_and_likelihoods_are_rivers():
     examples = list(stream("classification", 100))
-    ours, rivers = trained(*NB, examples, alpha=1.0).counts, naive_bayes.MultinomialNB(alpha=1.0)
+    ours, rivers = trained(*NB, examples, alpha=1.0), naive_bayes.MultinomialNB(alpha=1.0)
     for x, y in examples:
         rivers.learn_one(dict.fromkeys(terms(x), 1), y)
-    assert ours.feature_counts == rivers.feature_counts
+    assert ours.bag.values == rivers.feature_counts
     found = terms(examples[0][0])
-    joint = {c: log(ours.p_class(c)) + v for c, v in ours.log_likelihoods(found)[0].items()}
+    priors = ours.describe()["priors"]
+    joint = {c: log(priors[c]) + v for c, v in ours.log_likelihoods(found)[0].items()}
     assert joint == pytest.approx(rivers.joint_log_likelihood(dict.fromkeys(found, 1)))
 
 

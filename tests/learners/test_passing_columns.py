@@ -98,7 +98,7 @@ def test_a_column_that_comes_once_in_a_thousand_events_is_learned():
         model_set.learn(
             Features({}, {"flag": "on"} if rare else {"a": "b"}), "odd" if rare else "even"
         )
-    assert model_set.entries["multinomial-nb"].model.counts.feature_counts["flag=on"] == {"odd": 4}
+    assert model_set.entries["multinomial-nb"].model.bag.values["flag=on"] == {"odd": 4}
 
 
 @every_learner
@@ -112,7 +112,7 @@ def test_unknown_columns_do_not_change_an_answer(name, task):
 def test_one_huge_text_adds_few_words_but_lasting_long_texts_are_read_whole():
     model_set = panel_of("classification", ["multinomial-nb"])
     teach(model_set, stream("classification", 30))
-    counts = model_set.entries["multinomial-nb"].model.counts.feature_counts
+    counts = model_set.entries["multinomial-nb"].model.bag.values
     known, huge = len(counts), Features(texts={"note": " ".join(map(str, range(100_000)))})
     model_set.learn(huge, "red")
     assert len(counts) < known + 100

@@ -1,4 +1,4 @@
-"""What `bernoulli-nb` and `categorical-nb` share: priors, counted numbers and Bayes's rule."""
+"""What `bernoulli-nb` and `categorical-nb` share: priors, count tables and Bayes's rule."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -9,26 +9,35 @@ from typing import Any, Self
 from headrace import stored
 from headrace.learners.explanation import Reasons, rival, weightiest
 from headrace.learners.model import Features, Proba
-from headrace.learners.naive_bayes.category_counts import CategoryCounts
-from headrace.learners.naive_bayes.number_counts import NumberCounts, NumberTable
+from headrace.learners.naive_bayes.counts import CountTable
+from headrace.learners.naive_bayes.number_counts import NumberTable, number_key
 from headrace.learners.softmax import softmax
 
 Evidence = Iterator[tuple[str, list[float]]]
 """For each fact about an event, its name and its log likelihood in each class."""
+Keys = Iterator[tuple[CountTable, str, str]]
+"""Where an event is counted: a table, a column and a value."""
 
-_VANISHING = 1e-200
+_ZERO_ALPHA = 1e-200
 """Stands for an alpha of zero. It changes no other count, and if every class has a count of
 zero, those with the fewest still share the answer."""
 
 
 class CountedNB(ABC):
-    values: Any
-    """The counts of categories and texts."""
+    _TABLES: tuple[str, ...]
+    """The names of the tables of categories and texts. Only the first holds their values."""
 
-    def __init__(self, alpha: float) -> None:
-        self.alpha = max(alpha, _VANISHING)
+    def __init__(self, parameters: Any, seed: int) -> None:
+        self.alpha: float = max(parameters.alpha, _ZERO_ALPHA)
         self.classes = Counter[str]()
-        self.numbers = NumberCounts(NumberTable())
+        self.numbers = NumberTable()
+        self.tables = {name: CountTable() for name in self._TABLES}
+
+    @abstractmethod
+    def _keys(self, x: Features) -> Keys: ...
+
+    @abstractmethod
+    def _evidence(self, x: Features, labels: list[str]) -> Evidence: ...
 
     def predict(self, x: Features) -> Proba | None:
         labels = sorted(self.classes)
@@ -37,34 +46,42 @@ class CountedNB(ABC):
         terms = [[log(self.classes[label]) for label in labels]]
         terms += [likelihoods for _, likelihoods in self._evidence(x, labels)]
         scores = list(map(fsum, zip(*terms, strict=True)))
-        shares = softmax(scores) if self.alpha > _VANISHING else softmax(scores, max_gap=inf)
+        shares = softmax(scores) if self.alpha > _ZERO_ALPHA else softmax(scores, max_gap=inf)
         return dict(zip(labels, shares, strict=True))
 
     def learn(self, x: Features, y: str) -> None:
         self.classes[y] += 1
         for name, number in x.numbers.items():
-            self.numbers.add(name, number, y)
-        self._add(x, y)
+            self.numbers.add(name, number_key(number), y)
+        for table, name, value in self._keys(x):
+            table.add(name, value, y)
 
     def unlearn(self, x: Features, y: str) -> None:
         if y not in self.classes:
             return
         self.classes -= Counter([y])
         for name, number in x.numbers.items():
-            self.numbers.remove(name, number, y)
-        self._remove(x, y)
+            self.numbers.remove_nearest(name, number_key(number), y)
+        for table, name, value in self._keys(x):
+            table.remove(name, value, y)
+
+    def forget_text(self, x: Features) -> None:
+        for table, name, value in self._keys(x):
+            if table is self.tables[self._TABLES[0]]:
+                table.drop_if_rare(name, value)
 
     def retire(self, names: Set[str]) -> None:
-        self.numbers.retire(names)
-        self.values.retire(names)
+        for table in self.numbers, *self.tables.values():
+            table.retire(names)
 
     def merge(self, other: Self) -> None:
         self.classes += other.classes
         self.numbers.merge(other.numbers)
-        self.values.merge(other.values)
+        for name, table in self.tables.items():
+            table.merge(other.tables[name])
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
-        """Give each fact's log likelihood ratio, for `label` against its closest rival."""
+        """Give each fact's log likelihood ratio, for `label` against the runner-up."""
         other = rival(self.predict(x), label)
         if other is None:
             return []
@@ -76,25 +93,9 @@ class CountedNB(ABC):
         return {"counts": counts, "priors": {label: n / total for label, n in counts.items()}}
 
     def dump(self) -> stored.models.CountedNB:
-        held = {"classes": self.classes, "numbers": self.numbers.counts, "tables": self._tables()}
-        return stored.convert(held, stored.models.CountedNB)
+        return stored.convert(self, stored.models.CountedNB)
 
     def load(self, state: stored.models.CountedNB) -> None:
         self.classes = Counter(state.classes)
-        self.numbers = NumberCounts(stored.convert(state.numbers, NumberTable))
-        self._set_tables(stored.convert(state.tables, dict[str, CategoryCounts]))
-
-    @abstractmethod
-    def _evidence(self, x: Features, labels: list[str]) -> Evidence: ...
-
-    @abstractmethod
-    def _add(self, x: Features, y: str) -> None: ...
-
-    @abstractmethod
-    def _remove(self, x: Features, y: str) -> None: ...
-
-    @abstractmethod
-    def _tables(self) -> dict[str, CategoryCounts]: ...
-
-    @abstractmethod
-    def _set_tables(self, tables: dict[str, CategoryCounts]) -> None: ...
+        self.numbers = stored.convert(state.numbers, NumberTable)
+        self.tables = {name: stored.convert(state.tables[name], CountTable) for name in self.tables}

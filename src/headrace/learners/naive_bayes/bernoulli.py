@@ -1,17 +1,17 @@
-"""Naive Bayes on yes and no: a word is there or not, and a number is high or not."""
+"""Bernoulli naive Bayes: a term is present or absent, and a number is above its median or not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from math import fsum, log
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from headrace.learners.explanation import most_for
 from headrace.learners.model import Features
-from headrace.learners.naive_bayes.base import CountedNB, Evidence
-from headrace.learners.naive_bayes.category_counts import CategoryCounts
-from headrace.learners.naive_bayes.number_counts import OrderedColumn, spelled
-from headrace.learners.naive_bayes.presence_counts import PresenceCounts, log_share
+from headrace.learners.naive_bayes.base import CountedNB, Evidence, Keys
+from headrace.learners.naive_bayes.counts import ColumnCounts
+from headrace.learners.naive_bayes.number_counts import SortedColumn, number_key
 from headrace.learners.naive_bayes.terms import short
 from headrace.learners.text.words import plain, words
 
@@ -23,11 +23,7 @@ class BernoulliNB(CountedNB):
         alpha: Annotated[float, Meta(ge=0, le=1e6)] = 0.1
         """Added to every count. It is paid for each absent word, so River's 1 swamps text."""
 
-    values: PresenceCounts
-
-    def __init__(self, parameters: Parameters, seed: int) -> None:
-        super().__init__(parameters.alpha)
-        self.values = PresenceCounts(CategoryCounts(), CategoryCounts())
+    _TABLES = "terms", "examples"  # The second counts the examples that had each column at all.
 
     def describe(self) -> dict[str, Any]:
         ratios: dict[str, dict[str, float]] = {label: {} for label in sorted(self.classes)}
@@ -37,63 +33,85 @@ class BernoulliNB(CountedNB):
                 if count and label in ratios:
                     # Adding one, not alpha, keeps terms that were seen once from the top.
                     total = totals.get(label, 0)
-                    outside = log_share(seen - count, everything - total, 1)
-                    ratios[label][fact] = log_share(count, total, 1) - outside
+                    outside = _log_share(seen - count, everything - total, 1)
+                    ratios[label][fact] = _log_share(count, total, 1) - outside
         telling = {label: most_for(ratios[label]) for label in ratios}
         return super().describe() | {"telling": telling}
 
-    def forget_text(self, x: Features) -> None:
-        for name, terms in _terms(x):
-            self.values.drop_rare(name, terms)
-
     def _facts(self) -> Iterator[tuple[str, Counts, Counts]]:
-        for name, column in self.values.terms.columns.items():
-            totals = self.values.totals(name)
-            yield from ((name + term, counts, totals) for term, counts in column.values.items())
-        for name in self.numbers.counts.columns:
-            if (ordered := self.numbers.ordered(name)) and len(ordered.values) > 1:
-                for end in ordered.values[0], ordered.values[-1]:
-                    yield *_half(name, ordered, end), ordered.column.totals
+        for name, term, counts in self.tables["terms"].entries():
+            yield name + term, counts, self.tables["examples"].column(name).totals
+        for name, column in self.numbers.columns.items():
+            if len(column.values) > 1:
+                for end in min(column.values, key=float), max(column.values, key=float):
+                    yield *_half(name, column, end), column.totals
+
+    def _keys(self, x: Features) -> Keys:
+        examples, table = self.tables["examples"], self.tables["terms"]
+        for name, terms in _terms(x):
+            yield examples, name, ""
+            for term in terms:
+                yield table, name, term
 
     def _evidence(self, x: Features, labels: list[str]) -> Evidence:
         for name, terms in _terms(x):
-            if name in self.values.terms.columns:
+            if name in self.tables["terms"].columns:
                 yield from self._presence(name, terms, labels, is_text=name in x.texts)
         for name, number in x.numbers.items():
-            if (ordered := self.numbers.ordered(name)) and len(ordered.values) > 1:
-                fact, counts = _half(name, ordered, spelled(number))
-                totals = ordered.column.totals
-                yield fact, [log_share(counts[c], totals.get(c, 0), self.alpha) for c in labels]
+            if len((column := self.numbers.column(name)).values) > 1:
+                (fact, counts), totals = _half(name, column, number_key(number)), column.totals
+                yield fact, [_log_share(counts[c], totals.get(c, 0), self.alpha) for c in labels]
 
     def _presence(self, name: str, terms: list[str], labels: list[str], is_text: bool) -> Evidence:
-        known, alpha = self.values.terms.columns[name].values, self.alpha
-        terms = [term for term in terms if term in known]
+        column, alpha = self.tables["terms"].columns[name], self.alpha
+        terms = [term for term in terms if term in column.values]
         if not terms and not is_text:
             return  # A category's new value says no more than a missing one.
-        totals = [self.values.totals(name).get(label, 0) for label in labels]
-        absent = [self.values.log_none(name, label, alpha) for label in labels]
+        examples, spectrum = self.tables["examples"].column(name), column.indexed(_Spectrum)
+        totals = [examples.totals.get(label, 0) for label in labels]
+        absent = [spectrum.log_all_absent(c, examples.totals.get(c, 0), alpha) for c in labels]
         for term in terms:
-            present = []
+            present, counts = [], column.values[term]
             for index, total in enumerate(totals):
-                count = known[term].get(labels[index], 0)
-                present.append(log_share(count, total, alpha))
-                absent[index] -= log_share(total - count, total, alpha)
+                count = counts.get(labels[index], 0)
+                present.append(_log_share(count, total, alpha))
+                absent[index] -= _log_share(total - count, total, alpha)
             yield name + term, present
         yield f"{name} lacks other {'words' if is_text else 'values'}", absent
 
-    def _add(self, x: Features, y: str) -> None:
-        for name, terms in _terms(x):
-            self.values.add(name, terms, y)
 
-    def _remove(self, x: Features, y: str) -> None:
-        for name, terms in _terms(x):
-            self.values.remove(name, terms, y)
+class _Spectrum:
+    """A column's frequency spectrum: for each class, how many terms have each count.
 
-    def _tables(self) -> dict[str, CategoryCounts]:
-        return {"terms": self.values.terms, "examples": self.values.examples}
+    Every absent term is evidence, but a vocabulary is too long to walk for each event.
+    """
 
-    def _set_tables(self, tables: dict[str, CategoryCounts]) -> None:
-        self.values = PresenceCounts(tables["terms"], tables["examples"])
+    def __init__(self, column: ColumnCounts) -> None:
+        self._terms = column.values
+        self._classes = defaultdict[str, Counter[int]](Counter)
+        for counts in column.values.values():
+            for label, count in counts.items():
+                self._classes[label][count] += 1
+
+    def note(self, term: str, label: str, added: int) -> None:
+        spectrum, count = self._classes[label], self._terms[term][label]
+        spectrum[count] += 1
+        if before := count - added:
+            spectrum[before] -= 1
+            if not spectrum[before]:
+                del spectrum[before]
+
+    def log_all_absent(self, label: str, examples: int, alpha: float) -> float:
+        spectrum = self._classes[label]
+        return fsum(
+            terms * _log_share(examples - count, examples, alpha)
+            for count, terms in [(0, len(self._terms) - spectrum.total()), *spectrum.items()]
+        )
+
+
+def _log_share(count: int, total: int, alpha: float) -> float:
+    """Give River's `p_feature_given_class`, as a logarithm."""
+    return log((min(max(count, 0), total) + alpha) / (total + 2 * alpha))
 
 
 def _terms(x: Features) -> Iterator[tuple[str, list[str]]]:
@@ -103,11 +121,11 @@ def _terms(x: Features) -> Iterator[tuple[str, list[str]]]:
         yield name, [f":{word}" for word in dict.fromkeys(words(plain(text)))]
 
 
-def _half(name: str, ordered: OrderedColumn, value: str) -> tuple[str, Counts]:
+def _half(name: str, column: ColumnCounts, value: str) -> tuple[str, Counts]:
     """Name the half of a column that holds this value, and count its classes."""
-    middle, lower = ordered.halves()
-    if float(value) <= float(middle):
-        return f"{name}≤{middle}", lower
-    upper = Counter(ordered.column.totals)
+    median, lower = column.indexed(SortedColumn).median()
+    if float(value) <= float(median):
+        return f"{name}≤{median}", lower
+    upper = Counter(column.totals)
     upper.subtract(lower)
-    return f"{name}>{middle}", upper
+    return f"{name}>{median}", upper

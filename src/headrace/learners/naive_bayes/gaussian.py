@@ -1,4 +1,4 @@
-"""River's Gaussian naive Bayes, in log space, with categories and without regard to units."""
+"""Gaussian naive Bayes in log space, with counted categories. Units do not affect its answers."""
 
 from collections.abc import Set
 from math import fsum, inf, log
@@ -7,16 +7,15 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, Struct
 
 from headrace import stored
+from headrace.learners.explanation import SHOWN
 from headrace.learners.model import Features, Proba, without
-from headrace.learners.naive_bayes.category_counts import CategoryCounts
+from headrace.learners.naive_bayes.counts import CountTable
 from headrace.learners.naive_bayes.gaussian_column import GaussianColumn
-from headrace.learners.naive_bayes.terms import room, short_values
+from headrace.learners.naive_bayes.terms import entry_size, short_values
 from headrace.learners.softmax import softmax
 
 MAX_GAUSSIANS = 100_000
 """There is one for each pair of column and class. Further pairs are not learned."""
-
-_VALUES_SHOWN = 20
 
 
 class GaussianNB:
@@ -28,7 +27,7 @@ class GaussianNB:
         self.alpha = parameters.alpha
         self.counts: dict[str, int] = {}
         self.numbers: dict[str, GaussianColumn] = {}
-        self.categories = CategoryCounts()
+        self.categories = CountTable()
         self._gaussians = 0
 
     def predict(self, x: Features) -> Proba | None:
@@ -54,14 +53,14 @@ class GaussianNB:
             if (column and y in column.classes) or (column := self._column_with_room(name, y)):
                 column.add(value, y)
         for name, word in short_values(x).items():
-            self.categories.add(name, word, y, 1)
+            self.categories.add(name, word, y)
 
     def unlearn(self, x: Features, y: str) -> None:
         if y not in self.counts:
             return
         self.counts[y] -= 1
         for name, word in short_values(x).items():
-            self.categories.remove(name, word, y, 1)
+            self.categories.remove(name, word, y)
         for name, value in x.numbers.items():
             if name in self.numbers and y in self.numbers[name].classes:
                 self.numbers[name].remove(value, y)
@@ -97,24 +96,26 @@ class GaussianNB:
         column = self.numbers.get(name)
         if column and label in column.classes:
             return column
-        if self._gaussians + room(name, label) > MAX_GAUSSIANS:
+        if self._gaussians + entry_size(name, label) > MAX_GAUSSIANS:
             return None
-        self._gaussians += room(name, label)
+        self._gaussians += entry_size(name, label)
         return self.numbers.setdefault(name, GaussianColumn())
 
     def _count_gaussians(self) -> None:
         self._gaussians = sum(
-            room(name, label) for name, column in self.numbers.items() for label in column.classes
+            entry_size(name, label)
+            for name, column in self.numbers.items()
+            for label in column.classes
         )
 
     def dump(self) -> stored.models.GaussianNB:
         numbers = {name: column.dump() for name, column in self.numbers.items()}
-        categories = stored.convert(self.categories, stored.statistics.CategoryCounts)
-        return stored.models.GaussianNB(dict(self.counts), numbers, categories)
+        state = {"counts": self.counts, "numbers": numbers, "categories": self.categories}
+        return stored.convert(state, stored.models.GaussianNB)
 
     def load(self, state: stored.models.GaussianNB) -> None:
         self.counts = dict(state.counts)
-        self.categories = stored.convert(state.categories, CategoryCounts)
+        self.categories = stored.convert(state.categories, CountTable)
         self.numbers = {name: GaussianColumn.restore(c) for name, c in state.numbers.items()}
         self._count_gaussians()
 
@@ -128,7 +129,6 @@ class GaussianNB:
                 for name, column in self.numbers.items()
             },
             "categories": {
-                name: column.commonest(_VALUES_SHOWN)
-                for name, column in self.categories.columns.items()
+                name: column.commonest(SHOWN) for name, column in self.categories.columns.items()
             },
         }

@@ -1,4 +1,4 @@
-"""One number column as naive Bayes sees it: a Gaussian for each class."""
+"""The likelihoods of one number column: a Gaussian for each class."""
 
 from collections.abc import Collection
 from math import log, pi
@@ -20,7 +20,7 @@ class GaussianColumn:
     def __init__(self) -> None:
         self.classes: dict[str, RobustGaussian] = {}
         self.overall = pool(())
-        """All classes together. It stands in for what a class lacks: values, or any spread."""
+        """All classes together. It stands in for a class with no values or no variance."""
         self.last: float | None = None
         self.changes = 0
         """How many values differed from the one before."""
@@ -48,7 +48,7 @@ class GaussianColumn:
         return terms
 
     def _log_shares(self, value: float, labels: Collection[str]) -> list[float] | None:
-        """Weigh a value by counts, if it is far from a class or a class has not varied.
+        """For a near-constant column, use counts if the value is far from a class or one is flat.
 
         A class's share of values so far out is Cantelli's bound, which is exact for two values.
         It is smoothed towards the whole column's, by as many examples as hold one such value.

@@ -1,24 +1,28 @@
 """Multinomial naive Bayes over the words, categories and rounded numbers of an event."""
 
-from collections.abc import Set
-from math import log
+from collections import Counter
+from collections.abc import Mapping, Set
+from copy import copy
+from math import log, log1p
 from typing import Annotated, Any, Self
 
-import msgspec
 from msgspec import Meta, Struct
 
 from headrace import stored
 from headrace.learners.explanation import Reasons, most_for, rival, weightiest
 from headrace.learners.model import Features, Proba
-from headrace.learners.naive_bayes.terms import RARE, of_columns, terms
-from headrace.learners.naive_bayes.word_counts import WordCounts
+from headrace.learners.naive_bayes.counts import ColumnCounts, CountTable
+from headrace.learners.naive_bayes.terms import of_columns, terms
 from headrace.learners.stats.calibration import Calibrator
 
-# Words are far from independent, so n of them are worth much less than n times one.
-_DAMPING = 0.75
+_DAMPING = 0.75  # Words are far from independent, so n of them count as n to this power.
+_TABULATED = 4_096  # Counts below this have their logarithms in a list.
+_BAG = ""  # The table's one column, which holds the terms of every column of the events.
 
 
-class _Answer(Struct, frozen=True):
+class _Scored(Struct, frozen=True):
+    """The latest prediction, kept for `learn` to reuse."""
+
     x: Features
     terms: list[str]
     classes: list[str]
@@ -34,71 +38,131 @@ class MultinomialNB:
         """Pairs of a term and a class that are kept."""
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
-        self.counts = WordCounts(parameters.alpha, parameters.max_counts)
+        self.alpha, self.max_counts = parameters.alpha, parameters.max_counts
+        self.classes = Counter[str]()
+        self.table = CountTable()
+        self._log_counts = [log1p(count / self.alpha) for count in range(_TABULATED)]
         self._calibrator = Calibrator()
-        self._last: _Answer | None = None
+        self._last: _Scored | None = None
+
+    @property
+    def bag(self) -> ColumnCounts:
+        """For each term and class, the number of examples that held the term."""
+        return self.table.column(_BAG)
 
     def predict(self, x: Features) -> Proba | None:
-        answer = self._answer(x)
-        return dict(zip(answer.classes, answer.proba, strict=True)) or None
+        scored = self._score(x)
+        return dict(zip(scored.classes, scored.proba, strict=True)) or None
 
     def learn(self, x: Features, y: str) -> None:
-        answer, self._last = self._answer(x), None
-        if y in answer.classes:
-            self._calibrator.learn(answer.scores, answer.proba, answer.classes.index(y))
-        self.counts.add(answer.terms, y)
+        scored, self._last = self._score(x), None
+        if y in scored.classes:
+            self._calibrator.learn(scored.scores, scored.proba, scored.classes.index(y))
+        self.classes[y] += 1
+        self.table.add_unbounded(_BAG, scored.terms, y)
+        self._keep_bounded()
 
     def unlearn(self, x: Features, y: str) -> None:
+        if y not in self.classes:
+            return
         self._last = None
-        self.counts.remove(terms(x), y)
+        self.classes -= Counter([y])
+        for term in terms(x):
+            self.table.remove(_BAG, term, y)
+        # Counts outlast their class if what was unlearned is not quite what was learned.
+        if y not in self.classes and self.bag.totals.get(y):
+            for term, counts in list(self.bag.values.items()):
+                self.table.remove(_BAG, term, y, counts.get(y, 0))
 
     def forget_text(self, x: Features) -> None:
-        self._last, table = None, self.counts.feature_counts
-        self.counts.drop([t for t in terms(x) if t in table and sum(table[t].values()) <= RARE])
+        self._last = None
+        for term in terms(x):
+            self.table.drop_if_rare(_BAG, term)
 
     def retire(self, names: Set[str]) -> None:
         self._last = None
-        self.counts.drop(of_columns(self.counts.feature_counts, names))
+        for term in of_columns(self.bag.values, names):
+            self.table.drop(_BAG, term)
 
     def merge(self, other: Self) -> None:
-        self._last = None
-        if other.counts.class_counts.total() > self.counts.class_counts.total():
-            self._calibrator = msgspec.structs.replace(other._calibrator)
-        self.counts.absorb(other.counts.class_counts, other.counts.feature_counts)
+        if other.classes.total() > self.classes.total():
+            self._calibrator = copy(other._calibrator)
+        self._add_counts(other.classes, other.bag.values)
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
-        """Give each term's log likelihood ratio, for `label` against its closest rival."""
+        """Give each term's log likelihood ratio, for `label` against the runner-up."""
         other = rival(self.predict(x), label)
         if other is None:
             return []
-        return weightiest(self.counts.evidence(terms(x), label, other), limit)
+        bag, alpha = self.bag, self.alpha
+
+        def likelihood(term: str, label: str) -> float:
+            total = bag.totals.get(label, 0) + alpha * len(bag.values)
+            return (bag.values[term].get(label, 0) + alpha) / total
+
+        known = filter(bag.values.__contains__, terms(x))
+        ratios = {term: log(likelihood(term, label) / likelihood(term, other)) for term in known}
+        return weightiest(ratios, limit)
 
     def describe(self) -> dict[str, Any]:
-        ratios = self.counts.log_ratios()
+        totals, vocabulary = self.bag.totals, len(self.bag.values)
+        examples, everything = self.classes.total(), sum(totals.values())
+        ratios: dict[str, dict[str, float]] = {label: {} for label in sorted(self.classes)}
+        for term, counts in self.bag.values.items():
+            seen = sum(counts.values())
+            for label, count in counts.items():
+                # Adding one, not alpha, keeps terms that were seen once from the top.
+                inside = (count + 1) / (totals[label] + vocabulary)
+                outside = (seen - count + 1) / (everything - totals[label] + vocabulary)
+                ratios[label][term] = log(inside / outside)
         return {
-            "priors": {label: self.counts.p_class(label) for label in ratios},
-            "terms": self.counts.n_terms,
+            "priors": {label: self.classes[label] / examples for label in ratios},
+            "terms": vocabulary,
             "telling": {label: most_for(ratios[label]) for label in ratios},
         }
 
     def dump(self) -> stored.models.MultinomialNB:
-        return stored.models.MultinomialNB(
-            classes=dict(self.counts.class_counts),
-            terms={term: dict(counts) for term, counts in self.counts.feature_counts.items()},
-            calibration=stored.convert(self._calibrator, stored.statistics.Calibrator),
-        )
+        state = {"classes": self.classes, "terms": self.bag.values, "calibration": self._calibrator}
+        return stored.convert(state, stored.models.MultinomialNB)
 
     def load(self, state: stored.models.MultinomialNB) -> None:
-        self._last = None
-        self.counts.absorb(state.classes, state.terms)
+        self._add_counts(state.classes, state.terms)
         self._calibrator = stored.convert(state.calibration, Calibrator)
 
-    def _answer(self, x: Features) -> _Answer:
+    def log_likelihoods(self, found: list[str]) -> tuple[dict[str, float], int]:
+        """Sum log P(term | class) over the known terms, and count those.
+
+        Smoothing would hand an unknown term to whichever class has the fewest words.
+        """
+        bag, alpha, log_counts = self.bag, self.alpha, self._log_counts
+        sums = dict.fromkeys(sorted(self.classes), 0.0)
+        known = list(filter(None, map(bag.values.get, found)))
+        for counts in known:
+            for label, count in counts.items():
+                sums[label] += log_counts[count] if count < _TABULATED else log1p(count / alpha)
+        if known:
+            for label in sums:
+                sums[label] -= len(known) * log(bag.totals.get(label, 0) / alpha + len(bag.values))
+        return sums, len(known)
+
+    def _score(self, x: Features) -> _Scored:
         if self._last is None or self._last.x is not x:
             found = terms(x)
-            likelihoods, known = self.counts.log_likelihoods(found)
-            examples, damping = self.counts.class_counts, (known or 1) ** _DAMPING
+            likelihoods, known = self.log_likelihoods(found)
+            examples, damping = self.classes, (known or 1) ** _DAMPING
             scores = [(log(examples[c]) + value) / damping for c, value in likelihoods.items()]
             proba = self._calibrator.proba(scores) if scores else []
-            self._last = _Answer(x, found, list(likelihoods), scores, proba)
+            self._last = _Scored(x, found, list(likelihoods), scores, proba)
         return self._last
+
+    def _add_counts(self, classes: Mapping[str, int], bag: Mapping[str, dict[str, int]]) -> None:
+        self._last = None
+        self.classes.update(classes)
+        for term, counts in bag.items():
+            for label, count in counts.items():
+                self.table.add_unbounded(_BAG, (term,), label, count)
+        self._keep_bounded()
+
+    def _keep_bounded(self) -> None:
+        if self.table.size > self.max_counts:
+            self.table.shrink_to(self.max_counts * 3 // 4)

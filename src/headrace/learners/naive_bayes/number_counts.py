@@ -1,45 +1,42 @@
-"""Counts of numbers by class, which can be taken back and added up, and read in order."""
+"""The count table for numbers, with medians and nearest neighbours."""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Set
 from math import sqrt
-from typing import Self
 
-from headrace.learners.naive_bayes.category_counts import CategoryCounts, Column
-from headrace.learners.naive_bayes.terms import room
+from headrace.learners.naive_bayes.counts import ColumnCounts, CountTable
+from headrace.learners.naive_bayes.terms import entry_size
 
 
-def spelled(number: float) -> str:
-    """Name a number in a way that depends on no other event. A whole one may be a code.
+def number_key(number: float) -> str:
+    """Round to six digits, whatever came before. A whole number may be a code, so it is kept.
 
-    >>> [spelled(number) for number in (1.0, -0.0, 20240309.0, 3.1415926, 47.606209, 1e-9)]
+    >>> [number_key(number) for number in (1.0, -0.0, 20240309.0, 3.1415926, 47.606209, 1e-9)]
     ['1', '0', '20240309', '3.14159', '47.6062', '1e-09']
     """
     kept = number if number.is_integer() else float(f"{number:.6g}")
     return f"{kept or 0.0:.15g}"
 
 
-class OrderedColumn:
-    """A column's values in rising order. All of it follows from the counts, so none is stored."""
+class SortedColumn:
+    """An index of a column's values in rising order."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: ColumnCounts) -> None:
         self.column = column
         self.values = sorted(column.values, key=float)
         self.count = sum(column.totals.values())
         self._lower = Counter[str]()
         self._lower_values = 0
 
-    def note(self, value: str, label: str) -> None:
-        """Follow the counts, to which this example has just been added."""
+    def note(self, value: str, label: str, added: int) -> None:
         place = self._place(value)
         is_new = self.values[place : place + 1] != [value]
         if is_new:
             self.values.insert(place, value)
         if place < self._lower_values:
-            self._lower[label] += 1
+            self._lower[label] += added
             self._lower_values += is_new
-        self.count += 1
+        self.count += added
 
     def near(self, value: str) -> Counter[str]:
         """Count the classes of about 2√n examples, as many below the value as above it."""
@@ -56,8 +53,8 @@ class OrderedColumn:
                     found += count
         return near
 
-    def halves(self) -> tuple[str, Counter[str]]:
-        """Give the value that parts the examples most evenly, and the classes up to it."""
+    def median(self) -> tuple[str, Counter[str]]:
+        """Give the value that splits the examples most evenly, and the class counts up to it."""
         lower, values = self._lower, len(self.values)
         while self._lower_values < values and self._belongs_below(
             self._lower_values, lower.total()
@@ -81,20 +78,21 @@ class OrderedColumn:
         return bisect_left(self.values, float(value), key=float)
 
 
-class NumberTable(CategoryCounts):
-    """When it is full, neighbours are pooled. Measurements are all rare, so none can be spared."""
+class NumberTable(CountTable):
+    """When full, it merges neighbouring values: evicting the rare ones would evict them all."""
 
-    def _shrink_to(self, size: int) -> None:
+    def shrink_to(self, size: int) -> None:
         while self.size > size:
             longest = max(len(column.values) for column in self.columns.values())
             if longest <= 2:  # It is the columns or the classes that are too many.
-                super()._shrink_to(size)
+                super().shrink_to(size)
                 return
             for name, column in self.columns.items():
                 if len(column.values) > max(2, longest * 3 // 4):
-                    self._pool_neighbours(name, column.values)
+                    column.index = None
+                    self._merge_neighbours(name, column.values)
 
-    def _pool_neighbours(self, name: str, values: dict[str, dict[str, int]]) -> None:
+    def _merge_neighbours(self, name: str, values: dict[str, dict[str, int]]) -> None:
         """Pair the values off in order. In the rarer half of the pairs, the commoner takes all."""
         weights = {value: sum(counts.values()) for value, counts in values.items()}
         ordered = sorted(values, key=float)
@@ -104,44 +102,13 @@ class NumberTable(CategoryCounts):
             rarer, commoner = sorted(pair, key=weights.__getitem__)
             kept = values[commoner]
             for label, count in values.pop(rarer).items():
-                self.size -= room(name, label) * (label in kept)
+                self.size -= entry_size(name, label) * (label in kept)
                 kept[label] = kept.get(label, 0) + count
 
-    def holder(self, name: str, value: str, label: str) -> str:
-        """Find where an example is counted: at its value, or else the nearest with its class."""
-        values = self.columns[name].values if name in self.columns else {}
-        if label in values.get(value, ()):
-            return value
-        number, holders = float(value), (other for other in values if label in values[other])
-        return min(holders, key=lambda other: abs(float(other) - number), default=value)
-
-
-class NumberCounts:
-    def __init__(self, counts: NumberTable) -> None:
-        self.counts = counts
-        self._ordered: dict[str, OrderedColumn] = {}
-
-    def ordered(self, name: str) -> OrderedColumn | None:
-        if name not in self._ordered and name in self.counts.columns:
-            self._ordered[name] = OrderedColumn(self.counts.columns[name])
-        return self._ordered.get(name)
-
-    def add(self, name: str, number: float, label: str) -> None:
-        value, size = spelled(number), self.counts.size
-        self.counts.add(name, value, label, 1)
-        if self.counts.size < size:  # Values were pooled.
-            self._ordered.clear()
-        elif name in self._ordered:
-            self._ordered[name].note(value, label)
-
-    def remove(self, name: str, number: float, label: str) -> None:
-        self.counts.remove(name, self.counts.holder(name, spelled(number), label), label, 1)
-        self._ordered.pop(name, None)
-
-    def retire(self, names: Set[str]) -> None:
-        self.counts.retire(names)
-        self._ordered.clear()
-
-    def merge(self, other: Self) -> None:
-        self.counts.merge(other.counts)
-        self._ordered.clear()
+    def remove_nearest(self, name: str, value: str, label: str) -> None:
+        """Subtract an example at its value or, if that was merged, the nearest with its class."""
+        values = self.column(name).values
+        if label not in values.get(value, ()):
+            number, others = float(value), (other for other in values if label in values[other])
+            value = min(others, key=lambda other: abs(float(other) - number), default=value)
+        self.remove(name, value, label)

@@ -1,4 +1,4 @@
-"""Exact moments of one column in one class, leaving out values that are wildly off."""
+"""The exact mean and variance of one column in one class, with outliers left out."""
 
 from bisect import insort
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ from headrace import stored
 from headrace.learners.river_private import Gaussian, dump_native, load_native
 
 _HELD = 4  # Extreme values held at each end.
-_WILD = 100.0  # A wild value is this many times further out than the next one in.
-_REGIME = 0.1  # Wild values that make up this share of all are real after all.
+_OUTLIER_RATIO = 100.0  # An outlier is this many times further out than the next value in.
+_REGIME_SHARE = 0.1  # Outliers that make up this share of all values are a change of regime.
 
 
 class RobustGaussian:
     """An outlier cannot be taken out of a sum of squares again, so it must not get in.
 
-    The most extreme values are held apart and judged anew as more arrive. It thus makes no
+    The most extreme values are held apart and tested again as more arrive. It thus makes no
     difference whether an outlier comes first or last.
 
     >>> gaussian = RobustGaussian()
@@ -27,24 +27,24 @@ class RobustGaussian:
     (2.0, 4)
     """
 
-    __slots__ = ("_high", "_low", "_radius", "body", "extremes", "fit", "strays")
+    __slots__ = ("_high", "_low", "_radius", "body", "extremes", "fit", "outliers")
 
     def __init__(self) -> None:
         self.extremes: list[float] = []
         self.body = pool(())
-        self.strays = pool(())
-        """Wild values that there was no room to hold."""
+        self.outliers = pool(())
+        """Outliers that no longer fit in `extremes`."""
         self.fit = pool(())
-        """The body and those extremes that are not wild."""
-        self._radius = 0.0  # Values this far from the centre are known to be tame.
+        """The body and those extremes that are not outliers."""
+        self._radius = 0.0  # Values this far from the centre are known to be inliers.
         self._low, self._high = inf, -inf  # Values in this range go straight to the body.
 
     @property
     def count(self) -> int:
-        return round(self.body.n_samples + self.strays.n_samples) + len(self.extremes)
+        return round(self.body.n_samples + self.outliers.n_samples) + len(self.extremes)
 
     def add(self, value: float) -> bool:
-        """Tell whether the value simply joined `fit`, with nothing judged anew."""
+        """Tell whether the value simply joined `fit`, with no outlier tested again."""
         if self._low <= value <= self._high:
             self.body.update(value)
             self.fit.update(value)
@@ -54,66 +54,68 @@ class RobustGaussian:
         return False
 
     def remove(self, value: float) -> None:
-        centre, reach = self._tame_range()
+        centre, reach = self._inlier_range()
         if value in self.extremes:
             self.extremes.remove(value)
         elif abs(value - centre) > reach:
-            # With no strays it was never added: it came before its column was admitted.
-            self.strays = _without(self.strays, value)
+            # With no outliers it was never added: it came before its column was admitted.
+            self.outliers = _without(self.outliers, value)
         else:
             self.body = _without(self.body, value)
         self._refit()
 
     def merge(self, other: Self) -> None:
         self.body = pool([self.body, other.body])
-        self.strays = pool([self.strays, other.strays])
+        self.outliers = pool([self.outliers, other.outliers])
         self._radius = max(self._radius, other._radius)
         self.extremes = sorted(self.extremes + other.extremes)
         self._refit()
 
     def _refit(self) -> None:
-        centre, reach = self._tame_range()
+        centre, reach = self._inlier_range()
         while len(self.extremes) > 2 * _HELD:
             value = self.extremes.pop(_HELD)
             if abs(value - centre) <= reach:
                 self.body.update(value)
                 self._radius = max(self._radius, abs(value - centre))
             else:
-                self.strays.update(value)
-        if self.strays.n_samples > max(len(self.extremes) // 2, _REGIME * self.body.n_samples):
-            self.body, self.strays = pool([self.body, self.strays]), pool(())
-            centre, reach = self._tame_range()
+                self.outliers.update(value)
+        if self.outliers.n_samples > max(
+            len(self.extremes) // 2, _REGIME_SHARE * self.body.n_samples
+        ):
+            self.body, self.outliers = pool([self.body, self.outliers]), pool(())
+            centre, reach = self._inlier_range()
         self.fit = pool([self.body])
         for value in self.extremes:
             if abs(value - centre) <= reach:
                 self.fit.update(value)
-        self._open_fast_path(centre, reach)
+        self._set_fast_range(centre, reach)
 
-    def _open_fast_path(self, centre: float, reach: float) -> None:
+    def _set_fast_range(self, centre: float, reach: float) -> None:
         if len(self.extremes) < 2 * _HELD:
             self._low, self._high = inf, -inf
-        else:
-            low, high = self.extremes[_HELD - 1 : _HELD + 1]
-            self._low, self._high = max(low, centre - reach), min(high, centre + reach)
-            tame = [abs(edge - centre) for edge in (low, high) if abs(edge - centre) <= reach]
-            self._radius = max([self._radius, *tame])
+            return
+        low, high = self.extremes[_HELD - 1 : _HELD + 1]
+        self._low, self._high = max(low, centre - reach), min(high, centre + reach)
+        inliers = [abs(edge - centre) for edge in (low, high) if abs(edge - centre) <= reach]
+        self._radius = max([self._radius, *inliers])
 
-    def _tame_range(self) -> tuple[float, float]:
-        """Give a centre, and the distance from it beyond which values are wild."""
+    def _inlier_range(self) -> tuple[float, float]:
+        """Give a centre, and the distance from it beyond which values are outliers."""
         if not self.extremes:
             return 0.0, inf
         centre = self.body.mean if self.body.n_samples else median(self.extremes)
         distances = sorted([abs(value - centre) for value in self.extremes])
-        tame = max(self._radius, self.body.standard_deviation)
+        radius = max(self._radius, self.body.standard_deviation)
         if self.body.n_samples < 2 * _HELD:  # Too few to go by, so trust the nearer half as well.
-            tame = max(tame, distances[min((len(distances) - 1) // 2, _HELD - 1)])
-        if not tame and self.body.n_samples and not any(distances[:-1]):
+            radius = max(radius, distances[min((len(distances) - 1) // 2, _HELD - 1)])
+        if not radius and self.body.n_samples and not any(distances[:-1]):
             return centre, 0.0  # One exception to a constant is no measure of spread.
         for distance in distances:
-            if tame and distance > _WILD * tame:
+            if radius and distance > _OUTLIER_RATIO * radius:
                 break
-            tame = max(tame, distance)
-        return centre, _WILD * tame
+            radius = max(radius, distance)
+        return centre, _OUTLIER_RATIO * radius
 
     def describe(self) -> dict[str, float]:
         used = round(self.fit.n_samples)
@@ -125,9 +127,9 @@ class RobustGaussian:
         }
 
     def dump(self) -> stored.models.Gaussian:
-        body, strays, fit = map(dump_native, (self.body, self.strays, self.fit))
+        body, outliers, fit = map(dump_native, (self.body, self.outliers, self.fit))
         return stored.models.Gaussian(
-            list(self.extremes), body, strays, fit, self._radius, self._low, self._high
+            list(self.extremes), body, outliers, fit, self._radius, self._low, self._high
         )
 
     @classmethod
@@ -135,7 +137,7 @@ class RobustGaussian:
         gaussian = cls()
         gaussian.extremes = list(state.extremes)
         gaussian.body = load_native(Gaussian(), state.body)
-        gaussian.strays = load_native(Gaussian(), state.strays)
+        gaussian.outliers = load_native(Gaussian(), state.outliers)
         gaussian.fit = load_native(Gaussian(), state.fit)
         gaussian._radius, gaussian._low, gaussian._high = state.radius, state.low, state.high
         return gaussian

@@ -67,10 +67,10 @@ def short_values(x: Features) -> dict[str, str]:
     return x.categories
 
 
-def room(*names: str) -> int:
-    """Count an entry that is stored under long names as several, so that limits hold in bytes.
+def entry_size(*names: str) -> int:
+    """Count an entry with long keys as several, so that limits on entries also bound bytes.
 
-    >>> room("colour", "red"), room("é" * 200, "red")
+    >>> entry_size("colour", "red"), entry_size("é" * 200, "red")
     (1, 5)
     """
     units = 1

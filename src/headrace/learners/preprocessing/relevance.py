@@ -9,7 +9,7 @@ from math import fsum, sqrt
 
 from msgspec import Struct, field
 
-from headrace.learners.naive_bayes.terms import room, short
+from headrace.learners.naive_bayes.terms import entry_size, short
 from headrace.learners.preprocessing.scaling import Scaler
 
 MAX_GROUPS = 256
@@ -93,7 +93,7 @@ class Relevance(Struct):
 
     def size(self) -> int:
         count = sum(len(sums.target) for sums in (self.rows, self.line, *self.groups.values()))
-        return count * max(map(room, self.rows.target), default=1)
+        return count * max(map(entry_size, self.rows.target), default=1)
 
     def _add(self, group: str, entry: str, amount: float) -> None:
         self.rows.add(1.0, entry, amount)

@@ -1,4 +1,6 @@
-"""One type for each kind of model."""
+"""The stored state of each kind of model."""
+
+from msgspec import field
 
 from headrace.stored.base import Stored, Tagged
 from headrace.stored.format3 import trees
@@ -17,7 +19,7 @@ from headrace.stored.format3.statistics import (
 class Gaussian(Stored):
     extremes: list[float]
     body: Native
-    strays: Native
+    outliers: Native = field(name="strays")
     fit: Native
     radius: float
     low: float
