@@ -1,30 +1,46 @@
-"""Guesses that ignore the features. A model is worth keeping only if it beats them."""
+"""Baselines, which ignore the features. A model is worth keeping only if it beats them."""
 
 from collections.abc import Set
+from copy import deepcopy
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from headrace import stored
 from headrace.learners.model import Features, Proba
 
 
-class NoParameters(Struct, frozen=True):
-    """A baseline has nothing to set."""
-
-
 class _Baseline:
-    Parameters = NoParameters
+    """Its attributes are the fields of its stored type."""
+
+    class Parameters(Struct, frozen=True):
+        pass
+
+    _empty: Any
+
+    def __init__(self, parameters: Parameters, seed: int) -> None:
+        self.load(self._empty)
 
     def retire(self, names: Set[str]) -> None:
         """It holds nothing for a column."""
+
+    def dump(self) -> Any:
+        return stored.convert(self, type(self._empty))
+
+    def load(self, state: Any) -> None:
+        for name, value in asdict(deepcopy(state)).items():
+            setattr(self, name, value)
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self.dump())
 
 
 class LastClass(_Baseline):
     """Repeats the latest class, which is hard to beat on a stream that changes slowly."""
 
-    def __init__(self, parameters: NoParameters, seed: int) -> None:
-        self.last: str | None = None
+    _empty = stored.models.LastClass(last=None)
+    last: str | None
 
     def predict(self, x: Features) -> Proba | None:
         return None if self.last is None else {self.last: 1.0}
@@ -32,21 +48,10 @@ class LastClass(_Baseline):
     def learn(self, x: Features, y: str) -> None:
         self.last = y
 
-    def dump(self) -> stored.models.LastClass:
-        return stored.models.LastClass(self.last)
-
-    def load(self, state: stored.models.LastClass) -> None:
-        self.last = state.last
-
-    def describe(self) -> dict[str, Any]:
-        return {"last": self.last}
-
 
 class LastNumber(_Baseline):
-    """Repeats the latest target."""
-
-    def __init__(self, parameters: NoParameters, seed: int) -> None:
-        self.last: float | None = None
+    _empty = stored.models.LastNumber(last=None)
+    last: float | None
 
     def predict(self, x: Features) -> float | None:
         return self.last
@@ -54,21 +59,12 @@ class LastNumber(_Baseline):
     def learn(self, x: Features, y: float) -> None:
         self.last = y
 
-    def dump(self) -> stored.models.LastNumber:
-        return stored.models.LastNumber(self.last)
-
-    def load(self, state: stored.models.LastNumber) -> None:
-        self.last = state.last
-
-    def describe(self) -> dict[str, Any]:
-        return {"last": self.last}
-
 
 class Majority(_Baseline):
     """Gives each class its share of all labels so far."""
 
-    def __init__(self, parameters: NoParameters, seed: int) -> None:
-        self.counts: dict[str, int] = {}
+    _empty = stored.models.Majority(counts={})
+    counts: dict[str, int]
 
     def predict(self, x: Features) -> Proba | None:
         total = sum(self.counts.values())
@@ -77,22 +73,11 @@ class Majority(_Baseline):
     def learn(self, x: Features, y: str) -> None:
         self.counts[y] = self.counts.get(y, 0) + 1
 
-    def dump(self) -> stored.models.Majority:
-        return stored.models.Majority(dict(self.counts))
-
-    def load(self, state: stored.models.Majority) -> None:
-        self.counts = dict(state.counts)
-
-    def describe(self) -> dict[str, Any]:
-        return {"counts": dict(self.counts)}
-
 
 class Mean(_Baseline):
-    """The plain mean of all targets so far."""
-
-    def __init__(self, parameters: NoParameters, seed: int) -> None:
-        self.count = 0
-        self.mean = 0.0
+    _empty = stored.models.Mean(count=0, mean=0.0)
+    count: int
+    mean: float
 
     def predict(self, x: Features) -> float | None:
         return self.mean if self.count else None
@@ -100,12 +85,6 @@ class Mean(_Baseline):
     def learn(self, x: Features, y: float) -> None:
         self.count += 1
         self.mean += (y - self.mean) / self.count
-
-    def dump(self) -> stored.models.Mean:
-        return stored.models.Mean(self.count, self.mean)
-
-    def load(self, state: stored.models.Mean) -> None:
-        self.count, self.mean = state.count, state.mean
 
     def describe(self) -> dict[str, Any]:
         return {"count": self.count, "mean": self.mean if self.count else None}

@@ -1,4 +1,4 @@
-"""Choosing what to show of a model's reasons."""
+"""Picking the largest weights of a model, for explanations and descriptions."""
 
 from collections.abc import Mapping
 from heapq import nlargest
@@ -20,13 +20,13 @@ def weightiest(weights: Mapping[str, float], limit: int) -> Reasons:
 
 
 def most_for(weights: Mapping[str, float]) -> dict[str, float]:
-    """Pick the largest positive weights, for a description. Equals go by name."""
+    """Pick the largest positive weights, for a description. Ties are broken by name."""
     positive = {name: weights[name] for name in sorted(weights) if weights[name] > 0}
     return dict(weightiest(positive, SHOWN))
 
 
 def rival(proba: Mapping[str, float] | None, label: str) -> str | None:
-    """Name the class that `label` has to beat, if the model knows it and another."""
+    """Give the likeliest class other than `label`, if the model knows both."""
     if not proba or label not in proba:
         return None
     return max((other for other in proba if other != label), key=proba.__getitem__, default=None)

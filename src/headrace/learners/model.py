@@ -1,4 +1,4 @@
-"""What every model is given, and what it must do."""
+"""The `Model` protocol, the optional ones, and the `Features` that models are given."""
 
 from collections.abc import Sequence, Set
 from typing import Any, Literal, Protocol, Self, TypeVar, runtime_checkable
@@ -37,19 +37,19 @@ class Model(Protocol):
     """An online model. The same calls give the same bits in any process."""
 
     def predict(self, x: Features) -> RawPrediction:
-        """Answer without changing any later result."""
+        """Predict without changing any later result."""
 
     def learn(self, x: Features, y: Any) -> None:
         """Learn one example: `y` is a class name, a finite float or None, as the task has it."""
 
     def retire(self, names: Set[str]) -> None:
-        """Give back what is held for these columns. Some may be unknown, or may return."""
+        """Free what is held for these columns. Some may be unknown, or may return."""
 
     def dump(self) -> Any:
         """Return the whole state, as one of `stored.models.Model`."""
 
     def load(self, state: Any) -> None:
-        """Take on a dumped state, in a new model made with the same parameters."""
+        """Restore a dumped state, in a new model made with the same parameters."""
 
     def describe(self) -> dict[str, Any]:
         """Summarise what was learned, as data that JSON can hold."""
@@ -57,10 +57,10 @@ class Model(Protocol):
 
 @runtime_checkable
 class Counting(Protocol):
-    """A model made of counts, which can be taken back and added up."""
+    """A model made of counts, which can be subtracted and merged."""
 
     def unlearn(self, x: Features, y: Any) -> None:
-        """Take back an example that `learn` was given."""
+        """Subtract an example that `learn` was given."""
 
     def merge(self, other: Self) -> None:
         """Add what another model of this kind has learned."""
@@ -99,21 +99,21 @@ class Adapted(Protocol):
 def predict_then_learn(
     model: Model, xs: Sequence[Features], ys: Sequence[Any]
 ) -> list[RawPrediction]:
-    """Answer each example and then learn it, in order.
+    """Predict each example and then learn it, in order.
 
     A model may have a quicker method of this name, which must give the same bits.
     """
     if own := getattr(model, "predict_then_learn", None):
         return list(own(xs, ys))
-    guesses, predict, learn = [], model.predict, model.learn
+    predictions, predict, learn = [], model.predict, model.learn
     for x, y in zip(xs, ys, strict=True):
-        guesses.append(predict(x))
+        predictions.append(predict(x))
         learn(x, y)
-    return guesses
+    return predictions
 
 
 def likeliest(proba: Proba) -> str:
-    """Pick the most probable class. Of equals, the first listed wins.
+    """Pick the most probable class. A tie goes to the first listed. It is quicker than `max`.
 
     >>> likeliest({"ham": 0.2, "spam": 0.8})
     'spam'

@@ -1,4 +1,4 @@
-"""Listing several values for a parameter makes one model for each, and they race."""
+"""Parameter grids: lists of values make one model, a variant, for each combination."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -39,5 +39,5 @@ def model_of(variant: str) -> str:
 
 
 def _name(model: str, choice: Mapping[str, Any]) -> str:
-    told = ",".join(f"{key}={str(value).lower()}" for key, value in choice.items())
-    return f"{model}[{told}]" if told else model
+    chosen = ",".join(f"{key}={str(value).lower()}" for key, value in choice.items())
+    return f"{model}[{chosen}]" if chosen else model

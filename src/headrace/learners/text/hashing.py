@@ -1,4 +1,4 @@
-"""A text as hashed words and runs of bytes, which need no vocabulary and survive any spelling."""
+"""Feature hashing of words and byte n-grams, which needs no vocabulary and survives misspelling."""
 
 import re
 from itertools import repeat
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from headrace.learners.text.words import plain, words
 
-# One mask for each length of run, from one byte to four.
+# One mask for each length of n-gram, or run, from one byte to four.
 _RUNS = np.array([[0xFF], [0xFFFF], [0xFFFFFF], [0xFFFFFFFF]], np.uint32)
 _GOLDEN_RATIO = np.array(0x9E3779B1, np.uint32)
 _WORDS_SHARE = 0.85
@@ -24,7 +24,7 @@ def name_hash(name: str) -> int:
 class HashedText:
     """The 32-bit hashes of a text's words and runs, and the value that each one has.
 
-    Words and runs each make a vector of fixed length, so a long text is no surer than a short one.
+    Words and runs are each L2-normalised, so a long text weighs no more than a short one.
     """
 
     def __init__(self, column: str, text: str, max_length: int) -> None:

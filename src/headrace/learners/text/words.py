@@ -1,4 +1,4 @@
-"""Text to words, for real messages: any script, links, money, emoji and disguised spellings."""
+"""A tokenizer for real messages: any script, links, money, emoji and disguised spellings."""
 
 import html
 import re
@@ -33,7 +33,7 @@ _DISGUISE_HINT = re.compile(r"[-.*_013457@$][a-z]")
 
 
 def plain(text: str) -> str:
-    """Undo what hides a word: case, entities, accents, fancy, invisible and look-alike letters.
+    """Normalise case, HTML entities, accents, and styled, invisible and look-alike letters.
 
     >>> plain("𝐅𝐑𝐄𝐄 Vi\u200bаgr&agrave;")
     'free viagra'
@@ -48,7 +48,7 @@ def plain(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Split a `plain` text into words and symbols, then add the shapes and readings of odd ones.
+    """Split a `plain` text into words and symbols, plus digit patterns and unmasked spellings.
 
     >>> words("w1n £50 at x.com 🎉")
     ['w1n', '£', '50', 'at', 'x', 'com', '🎉', 'w#n', '##', 'win']
