@@ -121,10 +121,37 @@ def test_the_first_non_ascii_byte_may_come_late(tmp_path, encoding):
     assert read(tmp_path, content.encode(encoding)).events[-1]["t"] == "£5 café"
 
 
+def test_the_only_accent_may_be_the_last_byte(tmp_path):
+    assert read(tmp_path, b"n,t\n1,a\n2,\xe9").column("t") == ["a", "é"]
+
+
 def test_a_byte_of_another_encoding_rejects_its_row(tmp_path):
     result = read(tmp_path, CLEAN.encode() + "Köln,2,no\n".encode("cp1252"))
     assert result.events == EVENTS
     assert "--encoding" in result.problems[5]
+
+
+@pytest.mark.parametrize("damaged", [b"K\xc3", b"K\xf6ln", b"\x81"])
+@pytest.mark.parametrize("position", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("header", "row"), [(b"n,town\n", b"1,%b\n"), (b"", b'{"town": "%b"}\n')], ids=["csv", "jsonl"]
+)
+def test_damage_in_utf_8_costs_only_its_own_line(tmp_path, header, row, position, damaged):
+    towns = ["Köln", "Málaga", "Łódź"]
+    lines = [row % town.encode() for town in towns]
+    lines.insert(position, row % damaged)
+    result = read(tmp_path, header + b"".join(lines))
+    del result.rows[position]
+    assert [row.fields["town"] for row in result.rows] == towns
+    assert not result.dataset.notes
+
+
+def test_windows_1252_stays_so_where_a_line_is_valid_utf_8_by_chance(tmp_path):
+    texts = ["£5", "café", "CAFÉ’s", "Köln"]
+    content = "n,t\n" + "".join(f"1,{text}\n" for text in texts)
+    result = read(tmp_path, content.encode("cp1252"))
+    assert result.column("t") == texts
+    assert result.dataset.notes == ["text read as Windows-1252 (--encoding)"]
 
 
 def test_json_lines(tmp_path):

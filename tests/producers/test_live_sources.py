@@ -58,6 +58,15 @@ def test_following_gives_whole_records_only(tmp_path):
     assert until_idle(chunks) == [{"n": 7, "t": "two\nlines"}]
 
 
+def test_a_damaged_line_that_arrives_alone_does_not_garble_later_ones(tmp_path):
+    path = save(tmp_path, START.encode() + b"6,K\xc3\n")
+    chunks = Read(path).dataset.sources[0].chunks(follow=True)
+    until_idle(chunks)
+    with path.open("ab") as file:
+        file.write("7,Köln\n".encode())
+    assert until_idle(chunks) == [{"n": 7, "t": "Köln"}]
+
+
 @pytest.mark.parametrize(
     "change",
     [

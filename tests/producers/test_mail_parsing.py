@@ -1,3 +1,4 @@
+import base64
 import mailbox
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from headrace.producers.mail.identity import identify
 from headrace.producers.mail.parsing import MAIL_FIELDS, MAX_FIELD, parse_mail
 
 
@@ -88,6 +90,8 @@ def test_a_forwarded_mail_gives_its_text_and_not_its_verdict():
         (b"no headers at all", "no headers at all"),
         (b"Content-Type: text/plain; charset=nonsense\n\ncaf\xe9", "café"),
         (b"Content-Type: text/plain; charset=us-ascii\n\ncaf\xc3\xa9", "café"),
+        (b"Content-Type: text/plain; charset=ANSI_X3.4-1968\n\ncaf\xc3\xa9", "café"),
+        (b"Content-Type: text/plain; charset=utf-8\n\ncaf\xc3\xa9 caf\xc3", "café caf\ufffd"),
         (b"Content-Type: text/plain; charset=punycode\n\nhello", "hello"),
         (b"Content-Type: text/plain; charset=zlib\n\nhello", "hello"),
         (b"Content-Type: text/plain; charset=utf-7\n\n+2AA-", "?"),
@@ -101,6 +105,46 @@ def test_a_forwarded_mail_gives_its_text_and_not_its_verdict():
 )
 def test_broken_mail_is_still_read(raw, body):
     assert parse_mail(raw)["body"] == body
+
+
+def labelled(label, content):
+    return b"Content-Type: text/plain; charset=%b\n\n%b" % (label.encode(), content)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("windows-874", "cp874", "รางวัล"),
+        ("iso-8859-8-i", "iso8859-8", "פרס"),
+        ("GB2312", "gbk", "中獎"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("iso-8859-1", "cp1252", "5 €"),
+        ("shift_jis", "cp932", "①当選"),
+        ("iso-2022-kr", "iso2022_kr", "당첨"),
+        ("cp850", "cp850", "Grüße"),
+        ("utf-7", "utf-7", "Grüße"),
+    ],
+)
+def test_a_charset_label_means_what_mail_programs_mean_by_it(label, codec, text):
+    content = text.encode(codec)
+    subject = b"Subject: =?%b?b?%b?=\n" % (label.encode(), base64.b64encode(content))
+    fields = parse_mail(subject + labelled(label, content))
+    assert (fields["subject"], fields["body"]) == (text, text)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text", "id"),
+    [
+        ("windows-874", "cp874", "รางวัล", "9c994f5bbf76e220688080157fad21e2"),
+        ("iso-8859-8-i", "iso8859-8", "פרס", "84b937d64e4527f63915e217f3fb4b88"),
+        ("gb2312", "gbk", "中獎", "5d3767340c7007b7b0bea90ce165c38a"),
+        ("ks_c_5601-1987", "cp949", "똠방", "0319363f3908cf13bd83a8375df532ce"),
+        ("iso-8859-1", "cp1252", "5 €", "f076fe9f2512da051d0506df4fb70c34"),
+    ],
+)
+def test_mail_that_0_2_garbled_keeps_its_id(label, codec, text, id):
+    found, fields = identify(labelled(label, text.encode(codec)))
+    assert (found, fields["body"]) == (id, text)
 
 
 HUGE = {
@@ -141,4 +185,4 @@ def test_any_bytes_give_the_same_fields(raw):
 def test_imports_nothing_heavy():
     script = "import sys, headrace.producers.mail.parsing; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"msgspec", "numpy", "pandas", "river"} & set(modules)
+    assert not {"chardet", "msgspec", "numpy", "pandas", "river"} & set(modules)

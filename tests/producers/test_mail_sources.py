@@ -11,7 +11,7 @@ from headrace.errors import HeadraceError
 from headrace.features.schema import Schema
 from headrace.producers.dataset import open_dataset
 from headrace.producers.mail.identity import identify
-from headrace.producers.mail.mbox import split_mails
+from headrace.producers.mail.mailboxes import split_mails
 from headrace.producers.options import ReadOptions
 from tests.producers.letters import ENVELOPE, letter, letters, store
 

@@ -1,17 +1,20 @@
 """Open mailboxes as a data set. Unlike a table's, their schema is fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from headrace.errors import ConfigError, SourceError, suggest
 from headrace.features.schema import Kind, Schema
-from headrace.producers.mail.boxes import Mailbox, holds_mail, open_mailbox
-from headrace.producers.mail.identity import HAM, ID, SPAM, TARGET
-from headrace.producers.mail.interleaved import Interleaved
+from headrace.producers.mail.identity import HAM, ID, SPAM, TARGET, identify
+from headrace.producers.mail.mailboxes import Mailbox, holds_mail, open_mailbox, open_trec_index
 from headrace.producers.mail.parsing import MAIL_FIELDS
-from headrace.producers.mail.trec import open_index
 from headrace.producers.options import ReadOptions
-from headrace.producers.source import Dataset
+from headrace.producers.source import Dataset, Row
+
+_CHUNK_ROWS = 100
 
 
 def is_mail(sources: Sequence[str], options: ReadOptions, known: Schema | None) -> bool:
@@ -40,7 +43,7 @@ def open_mail(sources: Sequence[str], options: ReadOptions, known: Schema | None
         )
     notes = list(map(_describe, boxes))
     positive = SPAM if labels <= {SPAM, HAM} else None
-    return Dataset(schema, [Interleaved(boxes)], notes, warnings, positive)
+    return Dataset(schema, [InterleavedMailboxes(boxes)], notes, warnings, positive)
 
 
 def mail_schema(unused: Sequence[str] = ()) -> Schema:
@@ -50,12 +53,42 @@ def mail_schema(unused: Sequence[str] = ()) -> Schema:
     return Schema(target=TARGET, task="classification", id=ID, columns=columns | {ID: "id"})
 
 
+class InterleavedMailboxes:
+    """Mailboxes as one source, mixed in proportion, since each tends to be one class."""
+
+    path: Path | None = None
+    """Mailboxes change between runs, so there is no bookmark. The ids keep repeats out."""
+
+    def __init__(self, boxes: Sequence[Mailbox]) -> None:
+        self._boxes = boxes
+        self._sizes = [box.size for box in boxes if box.size is not None]
+        self.name = " + ".join(Path(box.name).name or box.name for box in boxes)[:200]
+        self.progress = 0.0 if len(self._sizes) == len(boxes) else None
+
+    def chunks(self, follow: bool = False) -> Iterator[list[Row]]:
+        if follow:
+            raise SourceError("a mailbox cannot be followed; deliver through `headrace filter`")
+        mixed = merge(*map(self._events, self._boxes), key=itemgetter(0))
+        rows = (Row(number, event[ID], event) for number, (_, event) in enumerate(mixed, 1))
+        while chunk := list(islice(rows, _CHUNK_ROWS)):
+            if self.progress is not None:
+                self.progress = chunk[-1].line / max(sum(self._sizes), chunk[-1].line)
+            yield chunk
+
+    def _events(self, box: Mailbox) -> Iterator[tuple[float, dict[str, str]]]:
+        """Give each mail with its relative position. A pipe keeps pace with the largest box."""
+        size = box.size or max([1, *self._sizes])
+        for number, (raw, label) in enumerate(box.mails()):
+            id, fields = identify(raw)
+            yield (number + 0.5) / size, fields | {ID: id} | ({TARGET: label} if label else {})
+
+
 def _open_boxes(sources: Sequence[str], options: ReadOptions) -> list[Mailbox]:
     labels = [label.strip() for label in options.label]
     if labels and options.format not in (None, "mail"):
         raise ConfigError(f"--label is for mailboxes; --format {options.format} has its own labels")
     if options.format == "trec":
-        return list(map(open_index, sources))
+        return list(map(open_trec_index, sources))
     if len(labels) not in (0, 1, len(sources)) or "" in labels:
         raise ConfigError("give one --label for all the mailboxes, or one for each, in their order")
     each = labels if labels[1:] else [next(iter(labels), "")] * len(sources)

@@ -3,6 +3,7 @@
 import re
 from hashlib import sha256
 
+from headrace.producers.charsets import decode_labelled, python_codec
 from headrace.producers.mail.parsing import parse_mail
 
 ID = "id"
@@ -22,8 +23,27 @@ def identify(raw: bytes) -> tuple[str, dict[str, str]]:
     >>> identify(mail)[0] == identify(b"Received: by mx\nStatus: RO\n" + mail)[0]
     True
     """
-    fields = parse_mail(raw)
+    differs = False
+
+    def decode(data: bytes, label: str) -> str:
+        nonlocal differs
+        text = decode_labelled(data, label)
+        differs = differs or text != _decode_for_id(data, label)
+        return text
+
+    fields = parse_mail(raw, decode)
+    hashed = parse_mail(raw, _decode_for_id) if differs else fields
     head = _BLANK_LINE.split(raw, maxsplit=1)[0]
     written = [b"".join(header.split()) for header in _WRITTEN_HEADER.findall(head)]
-    written += [fields[name].encode(errors="replace") for name in _WRITTEN_FIELDS]
+    written += [hashed[name].encode(errors="replace") for name in _WRITTEN_FIELDS]
     return sha256(b"\0".join(written)).hexdigest()[:32], fields
+
+
+def _decode_for_id(data: bytes, label: str) -> str:
+    """Streams store ids, so the text that is hashed stays as 0.1 and 0.2 decoded it."""
+    if codec := python_codec(label):
+        return data.decode(codec, "replace").encode(errors="replace").decode()
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")

@@ -1,8 +1,7 @@
-"""The standard library's MIME parser, held to a bounded effort and made never to raise."""
+"""The standard library's MIME parser, with bounded time and no exceptions on broken mail."""
 
-import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.errors import HeaderParseError
 from email.header import decode_header
@@ -17,8 +16,9 @@ _MAX_DEPTH = 8
 
 # What the standard library raises on a broken charset name or parameter.
 _BROKEN = (LookupError, TypeError, ValueError)
-# ASCII is often claimed falsely. The rest are Python's own codecs, and some take quadratic time.
-_DISTRUSTED = {"ascii", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
+CharsetDecoder = Callable[[bytes, str], str]
+"""Decodes bytes by a charset label, which is empty if there is none."""
 
 
 class _ShortHeaders(Compat32):
@@ -30,7 +30,8 @@ class _ShortHeaders(Compat32):
 class Part:
     """A mail, or a part of one, with LF line ends."""
 
-    def __init__(self, raw: bytes) -> None:
+    def __init__(self, raw: bytes, decode: CharsetDecoder) -> None:
+        self._decode = decode
         # Latin-1 maps each byte to one character and back.
         self._message = HeaderParser(policy=_ShortHeaders()).parsestr(raw.decode("latin-1"))
         self.content_type = self._message.get_content_type()
@@ -40,32 +41,40 @@ class Part:
     def headers(self) -> Iterator[tuple[str, str]]:
         """Give the lower-case name and the decoded text of each header."""
         for name, value in self._message.items()[:_MAX_HEADERS]:
-            yield name.lower(), _header_text(value)
+            yield name.lower(), self._header_text(value)
 
     def leaves(self) -> Iterator["Part"]:
         """Give the parts that hold content, in order.
 
         The parser's own descent takes quadratic time on deep nesting, and then overflows the stack.
         """
-        waiting, room = [(self, 0)], _MAX_PARTS
-        while waiting:
-            part, depth = waiting.pop()
-            children = part._children()[:room] if depth < _MAX_DEPTH else []
-            room -= len(children)
-            waiting += [(Part(child), depth + 1) for child in reversed(children)]
+        stack, budget = [(self, 0)], _MAX_PARTS
+        while stack:
+            part, depth = stack.pop()
+            children = part._children()[:budget] if depth < _MAX_DEPTH else []
+            budget -= len(children)
+            stack += [(Part(child, self._decode), depth + 1) for child in reversed(children)]
             if not children:
                 yield part
 
     def text(self) -> str:
-        charset = None
+        charset = ""
         with suppress(*_BROKEN):
-            charset = self._message.get_content_charset()
-        return _decode(self._content(), charset)
+            charset = self._message.get_content_charset("")
+        return self._decode(self._content(), charset)
 
     def filename(self) -> str:
         with suppress(*_BROKEN):
-            return _header_text(self._message.get_filename(""))
+            return self._header_text(self._message.get_filename(""))
         return ""
+
+    def _header_text(self, value: str) -> str:
+        if value.isascii() and "=?" not in value:
+            return value
+        words = [(value, None)]
+        with suppress(HeaderParseError, *_BROKEN):
+            words = decode_header(value)
+        return "".join(self._decode(_as_bytes(word), charset or "") for word, charset in words)
 
     def _content(self) -> bytes:
         content = self._message.get_payload(decode=True)
@@ -82,22 +91,8 @@ class Part:
         return []
 
 
-def _header_text(value: str) -> str:
-    pieces = [(value, None)]
-    with suppress(HeaderParseError, *_BROKEN):
-        pieces = decode_header(value)
-    return "".join(_decode(piece, charset) for piece, charset in pieces)
-
-
-def _decode(data: bytes | str, charset: str | None) -> str:
-    """Decode by the declared charset if it is known, else as UTF-8, else as Windows-1252."""
-    if isinstance(data, str):
-        data = data.encode("latin-1" if max(data, default="") <= "\xff" else "utf-8", "replace")
-    with suppress(*_BROKEN):
-        if charset and codecs.lookup(charset).name not in _DISTRUSTED:
-            # UTF-7 can spell half a character, which JSON cannot hold.
-            return data.decode(charset, "replace").encode(errors="replace").decode()
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+def _as_bytes(word: bytes | str) -> bytes:
+    """Undo the parser's Latin-1. A wider character comes from a parameter that it has decoded."""
+    if isinstance(word, bytes):
+        return word
+    return word.encode("latin-1" if max(word, default="") <= "\xff" else "utf-8", "replace")

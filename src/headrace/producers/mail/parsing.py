@@ -1,8 +1,9 @@
-"""A raw mail as the few texts that a spam filter reads."""
+"""Parse a raw mail into the six text fields that a spam filter reads."""
 
 import re
 
-from headrace.producers.mail.mime import MAX_BYTES, Part
+from headrace.producers.charsets import decode_labelled
+from headrace.producers.mail.mime import MAX_BYTES, CharsetDecoder, Part
 
 MAIL_FIELDS = ("body", "headers", "links", "route", "sender", "subject")
 MAX_FIELD = 10_000
@@ -41,14 +42,14 @@ _NO_GAP = re.compile(r"<!--[^<>]*-->|</?(b|i|u|em|font|span|strong)\b[^<>]*>", r
 _TAG = re.compile(r"<(style|script)\b[^<>]*>[^<]*|<[a-z/!?][^<>]*>", re.IGNORECASE)
 
 
-def parse_mail(raw: bytes) -> dict[str, str]:
+def parse_mail(raw: bytes, decode: CharsetDecoder = decode_labelled) -> dict[str, str]:
     """Give the text of each of `MAIL_FIELDS`, however broken the mail is.
 
     >>> fields = parse_mail(b"Subject: =?utf-8?q?caf=C3=A9?=\\nX-Spam-Flag: YES\\n\\nAt ten?\\n")
     >>> fields["subject"], fields["body"], fields["headers"]
     ('café', 'At ten?', '')
     """
-    mail = Part(_as_sent(raw))
+    mail = Part(_as_sent(raw), decode)
     fields: dict[str, list[str]] = {field: [] for field in MAIL_FIELDS}
     for name, value in mail.headers():
         if name in _FIELD_OF_HEADER:

@@ -1,4 +1,4 @@
-"""Blocks of bytes from a file or a pipe, decompressed. An empty block means "nothing yet"."""
+"""Blocks of decompressed bytes from a file or a pipe. An empty block means that it is idle."""
 
 import bz2
 import gzip
@@ -18,16 +18,15 @@ from threading import Thread
 from headrace.errors import SourceError
 
 _BLOCK_BYTES = 128 * 1024
-_REPLAYED_BYTES = 512 * 1024
-"""More at a time, where all of a file is to be read."""
+_FULL_READ_BLOCK_BYTES = 512 * 1024
 _IDLE_SECONDS = 0.2
 _PROBES = 40
 _PROBE_BYTES = 8 * 1024
-_MAX_PACKED_STRIDE = 1024 * 1024
-_WITNESS_BYTES = 256
+_MAX_COMPRESSED_STRIDE = 1024 * 1024
+_TAIL_BYTES = 256
 
 
-class FileFeed:
+class FileByteSource:
     """A regular file, which can be read again, probed and followed."""
 
     def __init__(self, name: str) -> None:
@@ -35,58 +34,53 @@ class FileFeed:
         self.path = Path(name)
         self.progress = 0.0
 
-    def blocks(self, follow: bool = False, size: int = _REPLAYED_BYTES) -> Iterator[bytes]:
+    def blocks(self, follow: bool = False, size: int = _FULL_READ_BLOCK_BYTES) -> Iterator[bytes]:
         with _reading(self.name), self.path.open("rb") as file:
-            stream = _unpacked(file)
+            stream = _decompressed(file)
             if follow and stream is not file:
                 raise SourceError(f"{self.name} is compressed; only plain text can be followed")
-            witness = b""
-            replaced = False
-            while (block := stream.read(size)) or follow:
+            for block in self._tail(file, size) if follow else iter(lambda: stream.read(size), b""):
                 self.progress = file.tell() / max(os.fstat(file.fileno()).st_size, file.tell(), 1)
-                if follow:
-                    witness = witness[-_WITNESS_BYTES:] + block
-                    # A file that was moved away is read to its end first.
-                    if not _ends_with(file, witness) or (replaced and not block):
-                        raise SourceError(
-                            f"{self.name} was truncated or replaced while being followed"
-                        )
                 yield block
-                if not block:
-                    time.sleep(_IDLE_SECONDS)
-                    replaced = self._is_replaced(file)
 
     def peek(self) -> Iterator[bytes]:
-        """Read the start, leaving it to be read again."""
-        return FileFeed(self.name).blocks(size=_BLOCK_BYTES)
+        """Read from the start, without changing `progress`."""
+        return FileByteSource(self.name).blocks(size=_BLOCK_BYTES)
 
     def probes(self, start: int) -> Iterator[bytes]:
-        """Take pieces at even steps from `start` to the end, cut anywhere."""
+        """Read small blocks at even strides from `start` to the end."""
         with _reading(self.name), self.path.open("rb") as file:
-            stream, size = _unpacked(file), self.path.stat().st_size
+            stream, size = _decompressed(file), self.path.stat().st_size
             if stream is file:
                 stride, count = (size - start - _PROBE_BYTES) // _PROBES + 2, _PROBES + 1
             else:  # The true size is unknown, and seeking means decompressing.
-                stride, count = min(size // 8, _MAX_PACKED_STRIDE), 2 * _PROBES
-            stride = max(stride - stride % 2, _PROBE_BYTES)  # Even, to keep UTF-16 in step.
+                stride, count = min(size // 8, _MAX_COMPRESSED_STRIDE), 2 * _PROBES
+            stride = max(stride - stride % 2, _PROBE_BYTES)  # Even, to keep UTF-16 aligned.
             for step in range(count):
                 stream.seek(start + step * stride)
                 yield stream.read(_PROBE_BYTES)
 
-    def _is_replaced(self, file: BufferedReader) -> bool:
-        try:
-            return not os.path.samestat(self.path.stat(), os.fstat(file.fileno()))
-        except FileNotFoundError:
-            return True
+    def _tail(self, file: BufferedReader, size: int) -> Iterator[bytes]:
+        """Read on as the file grows. A file that was rotated away is read to its end first."""
+        tail_bytes, rotated = b"", False
+        while True:
+            block = file.read(size)
+            # A rewritten file can be as long as before, so compare its content and not its size.
+            tail_bytes = tail_bytes[-_TAIL_BYTES:] + block
+            on_disk = os.pread(file.fileno(), len(tail_bytes), file.tell() - len(tail_bytes))
+            if on_disk != tail_bytes or (rotated and not block):
+                raise SourceError(f"{self.name} was truncated or replaced while being followed")
+            yield block
+            if not block:
+                time.sleep(_IDLE_SECONDS)
+                try:
+                    rotated = not os.path.samestat(self.path.stat(), os.fstat(file.fileno()))
+                except FileNotFoundError:
+                    rotated = True
 
 
-def _ends_with(file: BufferedReader, last_read: bytes) -> bool:
-    """A file that was rewritten can be as long as before, so its size does not tell."""
-    return os.pread(file.fileno(), len(last_read), file.tell() - len(last_read)) == last_read
-
-
-class PipeFeed:
-    """A stream that can be read once. A thread waits for it, so that its reader never has to."""
+class PipeByteSource:
+    """A stream that can be read once. A thread does the blocking reads."""
 
     path = None
     progress = None
@@ -95,18 +89,18 @@ class PipeFeed:
         self.name = name
         self._peeked: list[bytes] = []
         self._queue: Queue[bytes | SourceError | None] = Queue(maxsize=8)
-        self._ended = False
-        Thread(target=self._pump, args=(origin,), daemon=True).start()
+        self._arrivals = iter(self._next_block, None)
+        Thread(target=self._fill_queue, args=(origin,), daemon=True).start()
 
     def blocks(self, follow: bool = False) -> Iterator[bytes]:
         while self._peeked:
             yield self._peeked.pop(0)
-        yield from self._arrivals()
+        yield from self._arrivals
 
     def peek(self) -> Iterator[bytes]:
-        """Read the start, leaving it to be read again."""
+        """Read from the start, and keep what was read for `blocks`."""
         yield from self._peeked
-        for block in self._arrivals():
+        for block in self._arrivals:
             if block:
                 self._peeked.append(block)
             yield block
@@ -114,23 +108,19 @@ class PipeFeed:
     def probes(self, start: int) -> Iterator[bytes]:
         return iter(())
 
-    def _arrivals(self) -> Iterator[bytes]:
-        while not self._ended:
-            try:
-                arrival = self._queue.get(timeout=_IDLE_SECONDS)
-            except Empty:
-                arrival = b""
-            if isinstance(arrival, SourceError):
-                raise arrival
-            if arrival is None:
-                self._ended = True
-            else:
-                yield arrival
+    def _next_block(self) -> bytes | None:
+        try:
+            arrival = self._queue.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            return b""
+        if isinstance(arrival, SourceError):
+            raise arrival
+        return arrival
 
-    def _pump(self, origin: str | int) -> None:
+    def _fill_queue(self, origin: str | int) -> None:
         try:
             with _reading(self.name), open(origin, "rb", closefd=isinstance(origin, str)) as pipe:
-                stream = _unpacked(pipe)
+                stream = _decompressed(pipe)
                 while block := stream.read1(_BLOCK_BYTES):
                     self._queue.put(block)
         except SourceError as error:
@@ -138,20 +128,24 @@ class PipeFeed:
         self._queue.put(None)
 
 
-Feed = FileFeed | PipeFeed
+Feed = FileByteSource | PipeByteSource
 
 
-def open_feed(source: str) -> Feed:
-    if source == "-":
-        return PipeFeed("standard input", sys.stdin.fileno())
-    with _reading(source):
-        mode = Path(source).stat().st_mode
+def open_feed(name: str) -> Feed:
+    if name == "-":
+        return PipeByteSource("standard input", sys.stdin.fileno())
+    with _reading(name):
+        mode = Path(name).stat().st_mode
     if stat.S_ISDIR(mode):
-        raise SourceError(f"{source} is a directory; name the files in it")
-    return FileFeed(source) if stat.S_ISREG(mode) else PipeFeed(source, source)
+        raise SourceError(f"{name} is a directory; name the files in it")
+    return FileByteSource(name) if stat.S_ISREG(mode) else PipeByteSource(name, name)
 
 
-def _unpacked(file: BufferedReader) -> BufferedIOBase:
+def first_block(source: Feed) -> bytes:
+    return next(filter(None, source.peek()), b"")
+
+
+def _decompressed(file: BufferedReader) -> BufferedIOBase:
     magic = file.peek(10)
     if magic.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=file)

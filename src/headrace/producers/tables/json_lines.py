@@ -7,9 +7,8 @@ from itertools import chain
 from headrace.errors import SourceError
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.feed import Feed
-from headrace.producers.tables.lines import LineDecoder, sample_text
+from headrace.producers.tables.lines import TextSource, reject_invalid_bytes
 from headrace.producers.tables.records import Batch, Preview, Record, align, check_width, flatten
-from headrace.producers.tables.splitter import reject_undecoded
 
 # A batch has a cell for every row and key, and each row may bring keys of its own.
 _SAMPLE_CELLS = 1_000_000
@@ -17,34 +16,32 @@ _BATCH_ROWS = 500
 
 
 class JsonLinesReader:
-    def __init__(self, feed: Feed, options: ReadOptions) -> None:
-        self._feed = feed
-        self._encoding = options.encoding
-        text = sample_text(feed, options.encoding, min_lines=1)
+    def __init__(self, source: Feed, options: ReadOptions) -> None:
+        self._text = text = TextSource(source, options.encoding, min_lines=1)
         first = next((line.strip() for line in text.head if line.strip()), "")
         if first.startswith("[") or first == "{":
             raise SourceError(
-                f"{feed.name} is one JSON document, not JSON Lines; "
+                f"{source.name} is one JSON document, not JSON Lines; "
                 "write one object a line, as `jq -c '.[]'` does"
             )
-        rows = _parse_all(chain(text.head, *text.further), first_line=1)
+        rows = _parse_all(chain(text.head, *text.probes), first_line=1)
         keys = len({key for _, cells in rows for key in cells})
-        check_width(keys, feed.name)
+        check_width(keys, source.name)
         step = len(rows) * keys // _SAMPLE_CELLS + 1
-        sample = align(rows[::step], feed.name)
+        sample = align(rows[::step], source.name)
         complete = text.complete and step == 1
         self.preview = Preview(sample, complete, text.notes, typed=True, is_optional=lambda _: True)
 
     @property
     def progress(self) -> float | None:
-        return self._feed.progress
+        return self._text.source.progress
 
     def batches(self, follow: bool) -> Iterator[Batch]:
         line = 1
-        for lines in LineDecoder(self._feed.name, self._encoding).lines(self._feed.blocks(follow)):
+        for lines in self._text.lines(follow):
             rows = _parse_all(lines, line)
             for start in range(0, max(len(rows), 1), _BATCH_ROWS):
-                yield align(rows[start : start + _BATCH_ROWS], self._feed.name)
+                yield align(rows[start : start + _BATCH_ROWS], self._text.source.name)
             line += len(lines)
 
 
@@ -53,7 +50,7 @@ def _parse_all(lines: Iterable[str], first_line: int) -> list[tuple[Record, dict
 
 
 def _parse(line: int, raw: str) -> tuple[Record, dict[str, str]]:
-    record = reject_undecoded(Record(line, raw, []))
+    record = reject_invalid_bytes(Record(line, raw, []))
     if record.problem:
         return record, {}
     try:

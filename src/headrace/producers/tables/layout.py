@@ -1,16 +1,19 @@
-"""Lay out a grid's columns, and fit its rows to them."""
+"""Header detection for CSV files and sheets, and fitting their rows to the columns found."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from headrace.producers.tables.header import count_titles, has_row_names, is_header, used_width
-from headrace.producers.tables.names import name_columns
+from headrace.producers.tables.missing import is_gap
+from headrace.producers.tables.names import fold, name_columns
 from headrace.producers.tables.numbers import looks_like_number
 from headrace.producers.tables.records import Batch, Record, check_width
+from headrace.producers.tables.times import looks_like_time
 
-_ROWS_JUDGED = 200
-_CELLS_JUDGED = 50_000
+_EXAMINED_ROWS = 200
+_EXAMINED_CELLS = 50_000
+_MAX_NAME_CHARS = 60
 _TOTALS = frozenset({"total", "totals", "total:", "grand total"})
 
 
@@ -18,7 +21,7 @@ _TOTALS = frozenset({"total", "totals", "total:", "grand total"})
 class Layout:
     names: list[str]
     header: list[str]
-    """The header's cells as saved, to know it again where files were joined."""
+    """The header's cells as saved, to skip its repeats where files were concatenated."""
     first_line: int
     notes: list[str]
     ends_in_totals: bool = False
@@ -49,7 +52,7 @@ class Layout:
 def find_layout(
     records: Sequence[Record], has_header: bool | None, expected: Collection[str], source: str
 ) -> Layout:
-    """Lay out a grid. `expected` has the column names that the user or the stream has given."""
+    """Find the header and the columns. `expected` has names that the user or the stream gave."""
     rows = [record for record in records if not _is_blank(record.cells)]
     if not rows:
         return Layout([], [], 1, [])
@@ -58,26 +61,99 @@ def find_layout(
     first_line = rows[0].line
     rows = [row for row in rows if len(row.cells) == width or not row.raw.startswith("# ")]
     check_width(width, source)
-    judged = rows[: max(10, min(_ROWS_JUDGED, _CELLS_JUDGED // width))]
-    start = count_titles([row.cells for row in judged], width)
-    top, below = judged[start], [row.cells for row in judged[start + 1 :]]
+    examined = rows[: max(10, min(_EXAMINED_ROWS, _EXAMINED_CELLS // width))]
+    start = _count_titles([row.cells for row in examined], width)
+    top, below = examined[start], [row.cells for row in examined[start + 1 :]]
     if has_header is None:
-        has_header = is_header(
-            top.cells, [cells for cells in below if cells != top.cells], expected
-        )
+        has_header = _is_header(top.cells, [row for row in below if row != top.cells], expected)
     notes = [f"skipped what is above line {top.line}"] if top.line > first_line else []
     used = max(
-        (used_width(row.cells) for row in rows[start:] if len(row.cells) <= width), default=1
+        (_used_width(row.cells) for row in rows[start:] if len(row.cells) <= width), default=1
     )
     if not has_header:
         notes.append("no header, so columns are named by position (--header)")
         return Layout(name_columns([str(n + 1) for n in range(used)]), [], top.line, notes)
     titles = list(top.cells)
-    if len(titles) == width - 1 and used == width and has_row_names(below):
+    has_row_names = len({cells[0] for cells in below}) >= 0.9 * len(below)
+    if len(titles) == width - 1 and used == width and has_row_names:
         titles.insert(0, "")  # R writes no name above its row names.
-    used = max(min(used, len(titles)), used_width(titles))
+    used = max(min(used, len(titles)), _used_width(titles))
     totals = not any(_is_totals(row.cells) for row in rows[start:-2])
     return Layout(name_columns(titles[:used]), top.cells, top.line + 1, notes, totals)
+
+
+def _count_titles(rows: list[list[str]], width: int) -> int:
+    """Count the rows above the table: those much emptier than the rest, and comments."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    usual = sorted(filled)[len(filled) * 3 // 4]
+    for index, cells in enumerate(rows[:-1]):
+        below = rows[index + 1 :]
+        next_full = next(
+            (rows[n] for n in range(index + 1, len(rows)) if filled[n] >= usual), cells
+        )
+        names_follow = _is_all_words(next_full) and not _is_all_words(below[-1])
+        short = len(cells) < width and (
+            _used_width(cells) < max(2, usual - 1) or cells[0].startswith("#") or names_follow
+        )
+        sparse = filled[index] < usual and (filled[index] <= usual / 2 or names_follow)
+        names_above_index = not cells[0].strip() and filled[index] == width - 1
+        if not (short or sparse) or names_above_index:
+            return index
+        could_be_row = not short and (_used_width(cells) > 1 or _is_number_or_time(cells[0]))
+        if could_be_row and not names_follow and not _is_header(below[0], below[1:], ()):
+            return index  # No better header follows: this is one with gaps, or data.
+    return len(rows) - 1
+
+
+def _is_header(top: list[str], below: list[list[str]], expected: Collection[str]) -> bool:
+    named = {fold(name) for name in expected if not name.isdecimal()}
+    if any(fold(cell) in named for cell in top):
+        return True
+    if not below:
+        return not expected and _is_all_words(top)
+    columns = [
+        (cell.strip(), [row[index].strip() for row in below if index < len(row)])
+        for index, cell in enumerate(top)
+        if not is_gap(cell)
+    ]
+    numeric = [(cell, column) for cell, column in columns if _is_numeric_column(column)]
+    if any(not _is_number_or_time(cell) and cell not in column for cell, column in numeric):
+        return True
+    if numeric:
+        return _are_consecutive_names(numeric)
+    # Only words: a name does not come again in its column, while a category does.
+    repeating = [(cell, column) for cell, column in columns if len(set(column)) < len(column)]
+    if any(cell in column for cell, column in columns):
+        return sum(cell in column for cell, column in repeating) < len(repeating) / 2
+    return bool(repeating) or all(len(cell) <= _MAX_NAME_CHARS for cell in top)
+
+
+def _are_consecutive_names(columns: list[tuple[str, list[str]]]) -> bool:
+    """Tell columns named 0, 1, 2 or by years from a row of data that happens to count up."""
+    cells = [cell for cell, _ in columns]
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
+        return False
+    numbers = [int(cell) for cell in cells]
+    counts_up = all(after == before + 1 for before, after in pairwise(numbers))
+    years = numbers[0] >= 1800 and not any(cell in column for cell, column in columns)
+    return counts_up and (years or (numbers[0] == 0 and len(numbers) > 2))
+
+
+def _is_numeric_column(column: list[str]) -> bool:
+    filled = [cell for cell in column if not is_gap(cell)]
+    return sum(map(_is_number_or_time, filled)) > len(filled) / 2
+
+
+def _is_number_or_time(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_time(cell)
+
+
+def _is_all_words(cells: list[str]) -> bool:
+    return not any(_is_number_or_time(cell.strip()) for cell in cells)
+
+
+def _used_width(cells: list[str]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
 
 
 def _is_totals(cells: list[str]) -> bool:
