@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
 
+from river import base
 from river._river_rust.drift import AdaptiveWindowing as Detector
 from river._river_rust.stats import RsGaussian as Gaussian
 from river._river_rust.tree import NativeHoeffdingTreeClassifier as NativeTree
@@ -33,7 +34,7 @@ N = TypeVar("N")
 
 
 def hoeffding_bound(span: float, delta: float, count: int) -> float:
-    """Say how far a mean of so many values within `span` may be off, but for chance `delta`."""
+    """Bound the error of a mean of `count` values within `span`, with confidence 1 - `delta`."""
     return float(BaseTreeRegressor._hoeffding_bound(span, delta, count))
 
 
@@ -69,6 +70,14 @@ def load_native(blank: N, state: stored.statistics.Native) -> N:
     require_readable(state.river)
     cast(Any, blank).__setstate__(state.data)
     return blank
+
+
+class MulticlassClassifier(base.Classifier):
+    """A River classifier that declares that it takes more than two classes."""
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
 
 
 class GrowingRegressor(BaseTreeRegressor):

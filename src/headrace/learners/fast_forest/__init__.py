@@ -1,7 +1,6 @@
 """An adaptive random forest in flat arrays, compiled with numba.
 
-`models` and `estimators` are its two faces, and `columns` turns their events into rows. `layout`
-names the arrays, `room` sizes them, `contents` and `storage` save them, `retiring` takes columns
-out of them, and `summary` describes them. The learning is in `compiled`, which
-is imported when a model first learns or answers.
+`models` has it as a headrace model, and `estimators` as a River estimator. The learning is in
+`compiled`, which is imported at the first event. Pickles of 0.2's estimators name the modules
+`estimators`, `models`, `parameters` and `storage`, so those must not move.
 """

@@ -1,4 +1,4 @@
-"""Events to rows of doubles: the numbers, a code for each category, and the target."""
+"""Ordinal encoding: an event as a row of its numbers, a code for each category, and the target."""
 
 from collections.abc import Iterable
 from math import isnan, nan
@@ -14,7 +14,7 @@ MAX_NAMED_VALUES = 4_096
 """In one column, so that a column of ids leaves codes for the others."""
 
 
-class Columns:
+class RowPacker:
     """A column keeps its place, and a category value its code, until columns are retired."""
 
     def __init__(self, numbers: list[str], categories: dict[str, dict[str, int]]) -> None:
@@ -25,15 +25,16 @@ class Columns:
 
     def _index(self) -> None:
         self.width = len(self.numbers) + len(self.categories) + 1
+        self.inputs = len(self.numbers) + 2 * len(self.categories)
         self._pack = Struct(f"{self.width}d").pack
         self._known = set(self.numbers)
 
     def admit(self, x: Features) -> list[int]:
         """Add an event's new columns. Give the kinds of the inputs that they bring."""
-        room = MAX_COLUMNS + 1 - self.width
-        numbers = [name for name in x.numbers if name not in self._known][:room]
-        room -= len(numbers)
-        categories = [name for name in x.categories if name not in self.categories][:room]
+        free = MAX_COLUMNS + 1 - self.width
+        numbers = [name for name in x.numbers if name not in self._known][:free]
+        free -= len(numbers)
+        categories = [name for name in x.categories if name not in self.categories][:free]
         self.numbers += numbers
         self.categories |= {name: {} for name in categories}
         self._index()
@@ -42,7 +43,7 @@ class Columns:
     def row(self, x: Features, target: float) -> bytes:
         """Pack an event. One that is to be learned gives nothing if it has a column to admit.
 
-        With a NaN target it is only to be answered, so new columns and values are left out.
+        With a NaN target it is only to be predicted, so new columns and values are left out.
         """
         numbers: Iterable[float] = x.numbers.values()
         if list(x.numbers) != self.numbers:
@@ -61,7 +62,7 @@ class Columns:
             code = nan if value is None else known.get(value)
             if code is None and has_codes and len(known) < MAX_NAMED_VALUES:
                 code = UNSEEN if isnan(target) else self._name(known, values[name])
-            codes.append(_shared_code(f"{name}={value}") if code is None else code)
+            codes.append(_hashed_code(f"{name}={value}") if code is None else code)
         return self._pack(*numbers, *codes, target)
 
     def _admits(self, target: float) -> bool:
@@ -73,5 +74,5 @@ class Columns:
         return known[value]
 
 
-def _shared_code(text: str) -> int:
+def _hashed_code(text: str) -> int:
     return NAMED_CODES + crc32(text.encode(errors="surrogatepass")) % NAMED_CODES

@@ -14,10 +14,11 @@ from headrace.learners.fast_forest.models import Classifier, Regressor
 from headrace.learners.fast_forest.parameters import Parameters
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Proba
 from headrace.learners.preprocessing.admission import Admission, AdmissionState
+from headrace.learners.river_private import MulticlassClassifier
 from headrace.strict import convert
 
 Row = Mapping[Any, Any]
-Shares = dict[Any, float]
+LabelProba = dict[Any, float]
 
 _DEFAULT = Parameters()
 
@@ -52,6 +53,7 @@ class _Estimator(ABC):
 
     @cached_property
     def _admission(self) -> Admission:
+        """Made on first use, as an estimator that 0.2 pickled has none."""
         return Admission(AdmissionState())
 
     def _learn(self, event: Features, retired: Sequence[str], target: Any) -> None:
@@ -74,16 +76,16 @@ class _Estimator(ABC):
         events, targets = list(map(self._learnable, xs)), list(map(self._target, ys))
         if len(xs) != len(ys):
             raise ValueError(f"there are {len(xs)} events but {len(ys)} labels")
-        guesses: list[Any] = []
+        predictions: list[Any] = []
         for at, (admitted, retired) in enumerate(map(self._admission.learn, events)):
             if retired or admitted is not events[at]:
-                run = slice(len(guesses), at)
-                guesses += self._model.predict_then_learn(events[run], targets[run])
-                guesses.append(self._model.predict(events[at]))
+                run = slice(len(predictions), at)
+                predictions += self._model.predict_then_learn(events[run], targets[run])
+                predictions.append(self._model.predict(events[at]))
                 self._learn(admitted, retired, targets[at])
             self._name_admitted(xs[at])
-        rest = slice(len(guesses), None)
-        return [*guesses, *self._model.predict_then_learn(events[rest], targets[rest])]
+        rest = slice(len(predictions), None)
+        return [*predictions, *self._model.predict_then_learn(events[rest], targets[rest])]
 
     @abstractmethod
     def _target(self, y: Any) -> Any:
@@ -103,7 +105,7 @@ class _Estimator(ABC):
         return Features(numbers, categories)
 
 
-class FastForestClassifier(_Estimator, base.Classifier):
+class FastForestClassifier(_Estimator, MulticlassClassifier):
     """A compiled adaptive random forest for any number of classes.
 
     A string is a category, None and NaN are missing, and any other value must be a number.
@@ -117,14 +119,10 @@ class FastForestClassifier(_Estimator, base.Classifier):
 
     _model_class = Classifier
 
-    @property
-    def _multiclass(self) -> bool:
-        return True
-
-    def predict_proba_one(self, x: Row, **kwargs: Any) -> Shares:
+    def predict_proba_one(self, x: Row, **kwargs: Any) -> LabelProba:
         return self._shares(self._model.predict(self._features(x)))
 
-    def predict_then_learn(self, xs: Sequence[Row], ys: Sequence[Any]) -> list[Shares]:
+    def predict_then_learn(self, xs: Sequence[Row], ys: Sequence[Any]) -> list[LabelProba]:
         """Do `predict_proba_one` and `learn_one` on each example, with the loop compiled."""
         return list(map(self._shares, self._batch(xs, ys)))
 
@@ -137,7 +135,7 @@ class FastForestClassifier(_Estimator, base.Classifier):
             self._labels[y] = str(len(self._labels))
         return self._labels[y]
 
-    def _shares(self, proba: Proba | None) -> Shares:
+    def _shares(self, proba: Proba | None) -> LabelProba:
         labels = list(self._labels)
         return {labels[int(name)]: share for name, share in (proba or {}).items()}
 
@@ -159,7 +157,7 @@ class FastForestRegressor(_Estimator, base.Regressor):
 
     def predict_then_learn(self, xs: Sequence[Row], ys: Sequence[float]) -> list[float]:
         """Do `predict_one` and `learn_one` on each example, with the loop compiled."""
-        return [guess or 0.0 for guess in self._batch(xs, ys)]
+        return [value or 0.0 for value in self._batch(xs, ys)]
 
     def _target(self, y: Any) -> float:
         if isnan(target := _number(y, "the target")):

@@ -12,18 +12,18 @@ Floats = NDArray[np.float64]
 # What an input holds. A category column has two inputs, a CODE and then an OUTCOME.
 NUMBER, CODE, OUTCOME = range(3)
 NAMED_CODES = 16_384
-"""Codes below this stand for one category value each. Further values share the codes above."""
+"""Codes below this stand for one category value each. Further values are hashed to the rest."""
 CODES = 2 * NAMED_CODES
 UNSEEN = -1.0
-"""The code of a value that has never been learned. It is answered as a new code is."""
+"""The code of a value that has never been learned. It is treated as a new code is."""
 
-# The opinions that are blended into an answer.
-LASTING, FADING, STEADY_LINE, QUICK_LINE = range(4)
-OPINIONS = 4
+# The experts whose predictions are blended: two estimates in the leaves, and two linear models.
+LASTING, FADING, STEADY_LINEAR, QUICK_LINEAR = range(4)
+EXPERTS = 4
 
 NO_EVENT = -(2**62)
-CUTS = 7
-"""A leaf tries this many cuts of each input that it draws,"""
+CANDIDATES = 7
+"""A leaf tries this many thresholds for each input that it draws,"""
 MAX_EXAMPLES = 128
 """on at most this many examples."""
 MAX_TRIM = 64
@@ -54,8 +54,8 @@ HEAD = np.dtype(
         ("ceiling", "<f8"),
         ("centre", "<f8"),
         ("spread", "<f8"),
-        ("trust", "<f8", (OPINIONS,)),  # Each opinion's share of an answer.
-        ("products", "<f8", (OPINIONS, OPINIONS)),  # Fading means of products of their errors.
+        ("trust", "<f8", (EXPERTS,)),  # Each expert's weight in the blend.
+        ("products", "<f8", (EXPERTS, EXPERTS)),  # Fading means of products of their errors.
     ]
 )
 INPUT = np.dtype([("kind", "<i8"), ("centre", "<f8"), ("spread", "<f8")])
@@ -66,14 +66,14 @@ MEMBER = np.dtype(
         ("age", "<i8"),  # Events behind `usual` and `variance`.
         ("usual", "<f8"),  # The voter's long-run loss.
         ("variance", "<f8"),
-        ("alarm", "<f8"),  # How far its losses have run above the usual.
+        ("alarm", "<f8"),  # The CUSUM of its losses above the usual.
         ("trial", "<i8"),  # Events that the background tree has left to prove itself.
-        ("warned", "<i8"),  # Whether an alarm planted it.
+        ("warned", "<i8"),  # Whether a warning started it.
         ("lead", "<f8"),  # How far it is ahead of the voter.
     ]
 )
 TREE = np.dtype([("size", "<i8"), ("error", "<f8")])
-"""A tree that is not planted has size 0."""
+"""A tree that is not in use has size 0."""
 NODE = np.dtype(
     [
         ("threshold", "<f8"),
@@ -81,7 +81,7 @@ NODE = np.dtype(
         ("equals", "u1"),  # Whether the test is == rather than <=.
         ("missing_left", "u1"),
         ("left", "<u4"),  # 0 in a leaf. The right child comes next.
-        ("newest", "<i8"),  # The latest event in the leaf's chain of examples.
+        ("newest", "<i8"),  # The latest event in the leaf's linked list of examples.
         ("count", "<u4"),
         ("wait", "<u2"),  # Examples to go before it tries to split.
         ("depth", "<u2"),
@@ -90,10 +90,10 @@ NODE = np.dtype(
 EXAMPLE = np.dtype(
     [("event", "i8"), ("slot", "u4"), ("output", "u4"), ("weight", "f8"), ("amount", "f8")]
 )
-CUT = np.dtype([("gain", "f8"), ("threshold", "f8"), ("input", "i8"), ("missing_left", "i8")])
+SPLIT = np.dtype([("gain", "f8"), ("threshold", "f8"), ("input", "i8"), ("missing_left", "i8")])
 
 
-class Forest(NamedTuple):
+class FlatForest(NamedTuple):
     settings: Records
     head: Records
     inputs: Records
@@ -109,8 +109,8 @@ class Forest(NamedTuple):
     """The latest events, in a ring: the target and then the inputs."""
     links: NDArray[np.uint16]
     """By tree and place in the ring: how many events back its leaf's previous example is."""
-    lines: Floats
-    """By term and line: the term's sum of squared gradients, then a slope for each output.
+    linear: Floats
+    """By term and linear model: the term's sum of squared gradients, then a slope for each output.
 
     Term 0 is the intercept. Input i is term 1 + 2i, and category code c is term 2 + 2c.
     """
@@ -121,7 +121,7 @@ class Scratch(NamedTuple):
 
     row: Floats
     leaves: NDArray[np.int64]
-    opinions: Floats
+    experts: Floats
     target: Floats
     terms: NDArray[np.int64]
     scores: Floats

@@ -1,4 +1,4 @@
-"""What a user can set."""
+"""The forest's parameters."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The stored form of a forest: its names, and its contents as little-endian bytes.
+"""The stored form of a forest: its names, and its packed arrays as little-endian bytes.
 
 Compiled code checks no index, so whatever it will use as one is checked here.
 """
@@ -11,37 +11,38 @@ from numpy.typing import NDArray
 
 from headrace import stored
 from headrace.learners.fast_forest import layout
-from headrace.learners.fast_forest.contents import Contents, take
-from headrace.learners.fast_forest.layout import CODE, CODES, NUMBER, OUTCOME, Forest
+from headrace.learners.fast_forest.arrays import PackedForest, pack
+from headrace.learners.fast_forest.layout import CODE, CODES, NUMBER, OUTCOME, FlatForest
 
 _TYPES = {name: np.dtype(type) for name, type in stored.trees.FAST_FOREST_ARRAYS.items()}
+_KEYS = {name: name for name in PackedForest._fields} | {"linear": "lines"}
 
 State = stored.models.FastForest
 """Estimators that 0.2 pickled look for it under this name."""
 
 
-def to_bytes(contents: Contents) -> dict[str, bytes]:
-    return {name: _as(getattr(contents, name), type).tobytes() for name, type in _TYPES.items()}
+def to_bytes(packed: PackedForest) -> dict[str, bytes]:
+    return {key: _as(getattr(packed, name), _TYPES[key]).tobytes() for name, key in _KEYS.items()}
 
 
-def from_bytes(state: stored.models.FastForest, empty: Forest) -> Contents:
-    """Read contents that are sure to suit an empty forest, made for the state's names."""
+def from_bytes(state: stored.models.FastForest, empty: FlatForest) -> PackedForest:
+    """Read arrays, and check that they fit an empty forest, made for the state's names."""
     try:
-        flat = {name: np.frombuffer(state.arrays[name], type) for name, type in _TYPES.items()}
-        held = take(empty)._asdict()
-        contents = _shaped(Contents(**{n: _as(flat[n], held[n].dtype) for n in held}), empty)
+        flat = [np.frombuffer(state.arrays[key], _TYPES[key]) for key in _KEYS.values()]
+        types = [array.dtype for array in pack(empty)]
+        packed = _shaped(PackedForest._make(map(_as, flat, types)), empty)
     except (KeyError, ValueError) as error:
         raise ValidationError(f"not the state of this fast-forest: {error}") from None
     checks = {
-        "columns": _columns_are_sound(contents, state),
-        "trees": _trees_are_sound(contents, empty),
-        "targets": _targets_are_sound(contents, state),
-        "lines": _within(contents.terms, len(empty.lines)) and _within(contents.codes, CODES),
+        "columns": _columns_are_valid(packed, state),
+        "trees": _trees_are_valid(packed, empty),
+        "targets": _targets_are_valid(packed, state),
+        "lines": _within(packed.terms, len(empty.linear)) and _within(packed.codes, CODES),
     }
-    for part, is_sound in checks.items():
-        if not is_sound:
+    for part, is_valid in checks.items():
+        if not is_valid:
             raise ValidationError(f"not the state of this fast-forest: its {part} are unsound")
-    return contents
+    return packed
 
 
 def _as(array: NDArray[Any], type: np.dtype[Any]) -> NDArray[Any]:
@@ -54,7 +55,7 @@ def _as(array: NDArray[Any], type: np.dtype[Any]) -> NDArray[Any]:
     return converted
 
 
-def _shaped(flat: Contents, empty: Forest) -> Contents:
+def _shaped(flat: PackedForest, empty: FlatForest) -> PackedForest:
     inputs, outputs = empty.settings["inputs"][0], empty.settings["outputs"][0]
     (learned,) = flat.head["learned"]
     if not 0 <= learned < 2**53:
@@ -68,12 +69,12 @@ def _shaped(flat: Contents, empty: Forest) -> Contents:
         window=flat.window.reshape(events, 1 + inputs),
         links=flat.links.reshape(np.count_nonzero(flat.trees["size"]), events),
         values=flat.values.reshape(len(flat.codes)),
-        lines=flat.lines.reshape(len(flat.terms), 2, 1 + outputs),
+        linear=flat.linear.reshape(len(flat.terms), 2, 1 + outputs),
     )
 
 
-def _columns_are_sound(contents: Contents, state: stored.models.FastForest) -> bool:
-    kinds = contents.inputs["kind"]
+def _columns_are_valid(packed: PackedForest, state: stored.models.FastForest) -> bool:
+    kinds = packed.inputs["kind"]
     codes = sorted(code for _, known in state.categories for code in known.values())
     return (
         np.count_nonzero(kinds == NUMBER) == len(set(state.numbers)) == len(state.numbers)
@@ -83,30 +84,30 @@ def _columns_are_sound(contents: Contents, state: stored.models.FastForest) -> b
     )
 
 
-def _trees_are_sound(contents: Contents, empty: Forest) -> bool:
-    sizes, voters = contents.trees["size"], contents.members["voter"]
+def _trees_are_valid(packed: PackedForest, empty: FlatForest) -> bool:
+    sizes, voters = packed.trees["size"], packed.members["voter"]
     if not (
         _within(sizes, empty.nodes.shape[1] + 1)
-        and sizes.sum() == len(contents.nodes)
+        and sizes.sum() == len(packed.nodes)
         and np.array_equal(voters // 2, np.arange(len(voters)))
-        and np.all((sizes[voters] > 0) == (len(contents.window) > 0))
+        and np.all((sizes[voters] > 0) == (len(packed.window) > 0))
     ):
         return False
-    for nodes in np.split(contents.nodes, sizes.cumsum()[:-1]):
+    for nodes in np.split(packed.nodes, sizes.cumsum()[:-1]):
         (branches,) = nodes["left"].nonzero()
         lefts = nodes["left"][branches]
         if not (
             np.array_equal(np.sort(lefts), np.arange(1, len(nodes), 2))
             and (len(nodes) % 2 or not len(nodes))
             and np.all(lefts > branches)
-            and _within(nodes["input"][branches], len(contents.inputs))
+            and _within(nodes["input"][branches], len(packed.inputs))
         ):
             return False
-    return bool(np.isfinite(contents.estimates).all())
+    return bool(np.isfinite(packed.estimates).all())
 
 
-def _targets_are_sound(contents: Contents, state: stored.models.FastForest) -> bool:
-    targets = contents.window[:, 0]
+def _targets_are_valid(packed: PackedForest, state: stored.models.FastForest) -> bool:
+    targets = packed.window[:, 0]
     if state.classes is None:
         return bool(np.isfinite(targets).all())
     return len(set(state.classes)) == len(state.classes) and _within(targets, len(state.classes))

@@ -4,42 +4,37 @@ from typing import Any
 
 import numpy as np
 
-from headrace.learners.fast_forest.columns import Columns
-from headrace.learners.fast_forest.layout import CODE, LASTING, NUMBER, Forest, Record
+from headrace.learners.fast_forest.columns import RowPacker
+from headrace.learners.fast_forest.layout import CODE, LASTING, NUMBER, FlatForest, Record
 
 _SHOWN_DEPTH = 4
+_EXPERTS = "lasting leaves", "fading leaves", "steady line", "quick line"
 
 
-def describe(forest: Forest, columns: Columns, classes: list[str] | None) -> dict[str, Any]:
+def describe(forest: FlatForest, columns: RowPacker, classes: list[str] | None) -> dict[str, Any]:
     head = forest.head[0]
     voters = forest.members["voter"].tolist() if head["learned"] else []
     best = min(voters, key=lambda tree: forest.trees["error"][tree], default=None)
     return {
         "inputs": int(forest.settings["inputs"][0]),
         **{name: int(head[name]) for name in ("learned", "warnings", "drifts", "renewals")},
-        "trust": dict(
-            zip(
-                ("lasting leaves", "fading leaves", "steady line", "quick line"),
-                head["trust"].tolist(),
-                strict=True,
-            )
-        ),
+        "trust": dict(zip(_EXPERTS, head["trust"].tolist(), strict=True)),
         "trees": [_measure(forest, tree) for tree in voters],
-        "tree": None if best is None else _Drawing(forest, best, columns, classes).node(0, 0),
+        "tree": None if best is None else _TreeOutline(forest, best, columns, classes).node(0, 0),
     }
 
 
-def _measure(forest: Forest, tree: int) -> dict[str, Any]:
+def _measure(forest: FlatForest, tree: int) -> dict[str, Any]:
     size, error = forest.trees[tree].tolist()
     depth = int(forest.nodes["depth"][tree, :size].max())
     return {"leaves": (size + 1) // 2, "depth": depth, "error": error}
 
 
-class _Drawing:
+class _TreeOutline:
     """The top of one tree. A branch's count and value are those of the leaves under it."""
 
     def __init__(
-        self, forest: Forest, tree: int, columns: Columns, classes: list[str] | None
+        self, forest: FlatForest, tree: int, columns: RowPacker, classes: list[str] | None
     ) -> None:
         head, size = forest.head[0], forest.trees["size"][tree]
         self.nodes, self.columns, self.classes = forest.nodes[tree, :size], columns, classes

@@ -1,1 +1,1 @@
-"""The code that numba compiles. Its one way in is `loop.run`, and it allocates nothing."""
+"""The code that numba compiles. Its only entry point is `loop.run`, and it allocates nothing."""

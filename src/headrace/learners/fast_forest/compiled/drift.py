@@ -1,11 +1,10 @@
-"""Each tree's drift detector, and the trial of the background tree that may replace it."""
+"""Each tree's CUSUM drift detector, and the trial of the background tree that may replace it."""
 
 from math import sqrt
 
-from headrace.learners.fast_forest.compiled.growth import plant
 from headrace.learners.fast_forest.compiled.jit import inlined
-from headrace.learners.fast_forest.compiled.nodes import estimate
-from headrace.learners.fast_forest.layout import FADING, LASTING, Forest, Record, Scratch
+from headrace.learners.fast_forest.compiled.tree import estimate, reset_tree
+from headrace.learners.fast_forest.layout import FADING, LASTING, FlatForest, Record, Scratch
 
 # In standard deviations of the voter's loss:
 _SLACK = 0.25  # a rise that is overlooked,
@@ -15,38 +14,39 @@ _CLEAR_LEAD = 30.0  # and the sum by which a background tree must do better.
 _USUAL_MEMORY = 1000
 _ERROR_FADE = 0.01
 _TRIAL = 1000  # Events that a background tree is given after a warning.
-_ROTA = 500  # Events between trials that need no warning.
-_SHORTEST_TURN, _LONGEST_TURN = 250, 16_000
+_SCHEDULE_EVERY = 500  # Events between trials that need no warning.
+_SHORTEST_TRIAL, _LONGEST_TRIAL = 250, 16_000
 _LEAST_DEVIATION = 1e-6  # Smaller differences are rounding.
 _LEAST_LOSS = 1e-12  # Fading means stop here, short of slow subnormal numbers.
 
 
 @inlined
-def judge(forest: Forest, scratch: Scratch, index: int) -> None:
+def detect_drift(forest: FlatForest, scratch: Scratch, index: int) -> None:
     """Score a member's trees on an event that they have not learned yet."""
     member, head = forest.members[index], forest.head[0]
-    loss = _score(forest, scratch, member.voter)
-    is_alarmed = _watch(member, loss)
+    loss = _update_error(forest, scratch, member.voter)
+    is_alarmed = _cusum(member, loss)
     if member.trial:
-        _go_on_with_trial(forest, member, loss - _score(forest, scratch, member.voter ^ 1))
+        _continue_trial(forest, member, loss - _update_error(forest, scratch, member.voter ^ 1))
     if is_alarmed and not (member.trial and member.warned):
         head.warnings += 1
         member.trial, member.warned = _TRIAL, 1
-        _plant_background(forest, scratch, member)
+        _start_background(forest, scratch, member)
     elif not member.trial:
-        member.trial, member.warned = _turn(head.learned, index, len(forest.members)), 0
+        member.trial, member.warned = _scheduled_trial(head.learned, index, len(forest.members)), 0
         if member.trial:
-            _plant_background(forest, scratch, member)
+            _start_background(forest, scratch, member)
 
 
 @inlined
-def _score(forest: Forest, scratch: Scratch, tree: int) -> float:
-    """Give a tree's loss, from 0 to 1, and add it to the tree's record."""
+def _update_error(forest: FlatForest, scratch: Scratch, tree: int) -> float:
+    """Give a tree's loss, from 0 to 1, and add it to the tree's fading error."""
     settings, leaf, loss = forest.settings[0], scratch.leaves[tree], 0.0
     for output in range(settings.outputs):
         lasting = estimate(forest, tree, leaf, LASTING, output)
-        miss = (lasting + estimate(forest, tree, leaf, FADING, output)) / 2 - scratch.target[output]
-        loss += miss * miss / 2 if settings.classifies else abs(miss)
+        fading = estimate(forest, tree, leaf, FADING, output)
+        residual = (lasting + fading) / 2 - scratch.target[output]
+        loss += residual * residual / 2 if settings.classifies else abs(residual)
     if loss and not settings.classifies:
         loss /= loss + forest.head[0].spread
     loss = max(loss, _LEAST_LOSS)
@@ -55,7 +55,7 @@ def _score(forest: Forest, scratch: Scratch, tree: int) -> float:
 
 
 @inlined
-def _watch(member: Record, loss: float) -> bool:
+def _cusum(member: Record, loss: float) -> bool:
     """Run a one-sided CUSUM test: only a rise in loss is a warning."""
     member.age += 1
     rate, excess = 1 / min(member.age, _USUAL_MEMORY), loss - member.usual
@@ -71,29 +71,29 @@ def _watch(member: Record, loss: float) -> bool:
 
 
 @inlined
-def _turn(event: int, member: int, members: int) -> int:
+def _scheduled_trial(event: int, member: int, members: int) -> int:
     """Give the length of a trial that falls to this member now, or 0.
 
     A tree that is full, or that goes stale slowly, raises no warning. So members take turns,
     of 1, 2, 1, 4, 1, 2, 1, 8... units: many quick tries, and some deep trees.
     """
-    turn = event // _ROTA
-    if event % _ROTA or turn % members != member:
+    turn = event // _SCHEDULE_EVERY
+    if event % _SCHEDULE_EVERY or turn % members != member:
         return 0
     lap = turn // members + member + 1
-    return min(_SHORTEST_TURN * (lap & -lap), _LONGEST_TURN)
+    return min(_SHORTEST_TRIAL * (lap & -lap), _LONGEST_TRIAL)
 
 
 @inlined
-def _plant_background(forest: Forest, scratch: Scratch, member: Record) -> None:
+def _start_background(forest: FlatForest, scratch: Scratch, member: Record) -> None:
     background = member.voter ^ 1
-    plant(forest, background)
+    reset_tree(forest, background)
     forest.trees[background].error = forest.trees[member.voter].error
     scratch.leaves[background], member.lead = 0, 0.0
 
 
 @inlined
-def _go_on_with_trial(forest: Forest, member: Record, advantage: float) -> None:
+def _continue_trial(forest: FlatForest, member: Record, advantage: float) -> None:
     member.trial -= 1
     member.lead = max(member.lead + advantage, 0.0)
     if member.lead > _CLEAR_LEAD * sqrt(member.variance):

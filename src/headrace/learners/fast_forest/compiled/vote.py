@@ -1,21 +1,28 @@
-"""The trees' weighted vote, and the blend of all opinions that has erred least of late."""
+"""The trees' weighted vote, and online stacking: the convex blend with the least recent error."""
 
 from headrace.learners.fast_forest.compiled.jit import inlined
-from headrace.learners.fast_forest.compiled.nodes import estimate
-from headrace.learners.fast_forest.compiled.scales import clip, miss
-from headrace.learners.fast_forest.layout import FADING, LASTING, OPINIONS, Floats, Forest, Scratch
+from headrace.learners.fast_forest.compiled.tree import estimate
+from headrace.learners.fast_forest.compiled.window import clip, residual
+from headrace.learners.fast_forest.layout import (
+    EXPERTS,
+    FADING,
+    LASTING,
+    FlatForest,
+    Floats,
+    Scratch,
+)
 
-_FADE = 0.002  # The latest event's share of the opinions' record.
-_EARLY = 3  # At first the share is larger, so that the opinions' first blunders soon fade.
-_LEAST_PRODUCT = 1e-30  # The record stops fading here, short of slow subnormal numbers.
+_FADE = 0.002  # The latest event's share of the experts' error products.
+_EARLY = 3  # At first the share is larger, so that the experts' first errors soon fade.
+_LEAST_PRODUCT = 1e-30  # The products stop fading here, short of slow subnormal numbers.
 _LEAST_ERROR = 1e-3
 
 
 @inlined
-def ask_trees(forest: Forest, scratch: Scratch) -> None:
-    outputs, opinions, total = forest.settings[0].outputs, scratch.opinions, 0.0
+def predict_trees(forest: FlatForest, scratch: Scratch) -> None:
+    outputs, experts, total = forest.settings[0].outputs, scratch.experts, 0.0
     for output in range(outputs):
-        opinions[LASTING, output] = opinions[FADING, output] = 0.0
+        experts[LASTING, output] = experts[FADING, output] = 0.0
     for member in forest.members:
         tree = member.voter
         weight = 1 / (forest.trees[tree].error + _LEAST_ERROR) ** 2
@@ -24,44 +31,44 @@ def ask_trees(forest: Forest, scratch: Scratch) -> None:
         for kind in (LASTING, FADING):
             for output in range(outputs):
                 vote = estimate(forest, tree, scratch.leaves[tree], kind, output)
-                opinions[kind, output] += share * (vote - opinions[kind, output])
+                experts[kind, output] += share * (vote - experts[kind, output])
 
 
 @inlined
-def blend(forest: Forest, scratch: Scratch, answer: Floats) -> None:
-    head, opinions = forest.head[0], scratch.opinions
+def blend(forest: FlatForest, scratch: Scratch, answer: Floats) -> None:
+    head, experts = forest.head[0], scratch.experts
     for output in range(forest.settings[0].outputs):
-        base, shift = opinions[LASTING, output], 0.0
-        for opinion in range(1, OPINIONS):
-            shift += head.trust[opinion] * (opinions[opinion, output] - base)
+        base, shift = experts[LASTING, output], 0.0
+        for expert in range(1, EXPERTS):
+            shift += head.trust[expert] * (experts[expert, output] - base)
         answer[output] = clip(base + shift, head.lowest, head.highest)
 
 
 @inlined
-def learn_blend(forest: Forest, scratch: Scratch) -> None:
-    """Keep the products of the opinions' errors, and move trust to where it lowers the blend's."""
-    head, misses = forest.head[0], scratch.ranks
+def learn_blend(forest: FlatForest, scratch: Scratch) -> None:
+    """Update the products of the experts' errors, then the weights, by coordinate descent."""
+    head, residuals = forest.head[0], scratch.ranks
     rate = max(_EARLY / (head.learned + _EARLY), _FADE)
-    for one in range(OPINIONS):
-        for other in range(OPINIONS):
+    for one in range(EXPERTS):
+        for other in range(EXPERTS):
             head.products[one, other] = head.products[one, other] * (1 - rate) + _LEAST_PRODUCT
     for output in range(forest.settings[0].outputs):
-        for one in range(OPINIONS):
-            misses[one] = miss(forest, scratch, one, output)
-        for one in range(OPINIONS):
-            for other in range(OPINIONS):
-                head.products[one, other] += rate * misses[one] * misses[other]
-    for taker in range(OPINIONS):
-        _trade(head.trust, head.products, head.learned % OPINIONS, taker)
+        for one in range(EXPERTS):
+            residuals[one] = residual(forest, scratch, one, output)
+        for one in range(EXPERTS):
+            for other in range(EXPERTS):
+                head.products[one, other] += rate * residuals[one] * residuals[other]
+    for taker in range(EXPERTS):
+        _shift_weight(head.trust, head.products, head.learned % EXPERTS, taker)
 
 
 @inlined
-def _trade(trust: Floats, products: Floats, giver: int, taker: int) -> None:
-    """Move the amount of trust between two opinions that gives the least squared error."""
+def _shift_weight(weights: Floats, products: Floats, giver: int, taker: int) -> None:
+    """Move the weight between two experts that gives the least squared error."""
     curvature = products[giver, giver] + products[taker, taker] - 2 * products[giver, taker]
     slope = 0.0
-    for opinion in range(OPINIONS):
-        slope += trust[opinion] * (products[giver, opinion] - products[taker, opinion])
-    moved = clip(slope / (curvature + 1e-9), -trust[taker], trust[giver])
-    trust[giver] -= moved
-    trust[taker] += moved
+    for expert in range(EXPERTS):
+        slope += weights[expert] * (products[giver, expert] - products[taker, expert])
+    moved = clip(slope / (curvature + 1e-9), -weights[taker], weights[giver])
+    weights[giver] -= moved
+    weights[taker] += moved

@@ -9,17 +9,13 @@ from headrace.learners.fast_forest.compiled.jit import inlined
 from headrace.learners.fast_forest.layout import Record
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
-_POISSON = (
-    np.searchsorted(
-        list(accumulate(exp(-1) / factorial(k) for k in range(8))), (np.arange(256) + 0.5) / 256
-    )
-    + 1.0
-)
+_POISSON_CDF = list(accumulate(exp(-1) / factorial(k) for k in range(8)))
+_POISSON = 1.0 + np.searchsorted(_POISSON_CDF, (np.arange(256) + 0.5) / 256)
 """Quantiles of one plus a Poisson variable with mean 1."""
 
 
 @inlined
-def below(head: Record, limit: int) -> int:
+def randrange(head: Record, limit: int) -> int:
     """Draw a whole number from 0 up to, but not including, the limit."""
     head.random += _STRIDE
     return _scramble(head.random) * limit >> 31

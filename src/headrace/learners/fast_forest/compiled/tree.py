@@ -1,0 +1,163 @@
+"""One tree: routing an event to its leaf, updating the leaf's estimates, and splitting it."""
+
+from math import inf, isnan, sqrt
+
+from headrace.learners.fast_forest.compiled.jit import compiled, inlined
+from headrace.learners.fast_forest.compiled.splits import (
+    collect_examples,
+    encode_targets,
+    find_split,
+    link_example,
+)
+from headrace.learners.fast_forest.compiled.window import clip, set_target
+from headrace.learners.fast_forest.layout import (
+    CODE,
+    FADING,
+    LASTING,
+    MAX_EXAMPLES,
+    NO_EVENT,
+    FlatForest,
+    Record,
+    Scratch,
+)
+
+_PARENT_WEIGHT = 2  # A leaf starts from its parent's estimate, which counts as this many events.
+_LONGEST_MEMORY = 500  # The lasting estimate is a mean of about this many events at most.
+_FADE = 0.5  # The latest event's share of the fading estimate.
+_MAX_COUNT = 2**32 - 1
+_SIGNIFICANCE = 5.0  # How many standard errors, roughly, a split must do better than chance.
+_PURE = 1e-9
+_MIDWAY = 0.5 + 2.0**-24  # Just off the middle, where rounding would decide for a whole number.
+
+
+@inlined
+def goes_right(node: Record, value: float) -> bool:
+    """Use no branches, which the processor could not predict."""
+    left = (value == node.threshold) | ((value < node.threshold) & (node.equals == 0))
+    return not (left | (isnan(value) & (node.missing_left != 0)))
+
+
+@inlined
+def find_leaves(forest: FlatForest, scratch: Scratch) -> None:
+    """Go down all trees a level at a time, so that their waits for memory overlap."""
+    leaves = scratch.leaves
+    for tree in range(len(leaves)):
+        leaves[tree] = 0
+    moved = True
+    while moved:
+        moved = False
+        for tree in range(len(leaves)):
+            node = forest.nodes[tree, leaves[tree]]
+            if node.left:
+                leaves[tree] = node.left + goes_right(node, scratch.row[node.input])
+                moved = True
+
+
+@inlined
+def estimate(forest: FlatForest, tree: int, node: int, kind: int, output: int) -> float:
+    """Read an estimate. One that an outlying target spoiled is pulled into the plausible range."""
+    head = forest.head[0]
+    return clip(forest.estimates[tree, node, kind, output], head.floor, head.ceiling)
+
+
+@inlined
+def update_estimates(forest: FlatForest, scratch: Scratch, tree: int, leaf: int) -> None:
+    node = forest.nodes[tree, leaf]
+    node.count = min(node.count + 1, _MAX_COUNT)
+    slow = 1 / min(node.count + (_PARENT_WEIGHT if leaf else 0), _LONGEST_MEMORY)
+    for output in range(forest.settings[0].outputs):
+        for kind, rate in ((LASTING, slow), (FADING, max(slow, _FADE))):
+            old = estimate(forest, tree, leaf, kind, output)
+            forest.estimates[tree, leaf, kind, output] = old + rate * (scratch.target[output] - old)
+
+
+@compiled
+def reset_tree(forest: FlatForest, tree: int) -> None:
+    forest.trees[tree].size = 1
+    _make_leaf(forest.nodes[tree, 0], 0, _grace_period(1))
+    # What an earlier tree left here must not show in results or in a dump.
+    for output in range(forest.settings[0].outputs):
+        forest.estimates[tree, 0, LASTING, output] = forest.estimates[tree, 0, FADING, output] = 0.0
+    for slot in range(len(forest.window)):
+        forest.links[tree, slot] = 0
+
+
+@inlined
+def learn_tree(forest: FlatForest, scratch: Scratch, tree: int, slot: int) -> None:
+    """Count the event once in its leaf's estimates. Bagging weights only shape the tree."""
+    leaf = scratch.leaves[tree]
+    node = forest.nodes[tree, leaf]
+    update_estimates(forest, scratch, tree, leaf)
+    link_example(forest, tree, node, forest.head[0].learned, slot)
+    if node.wait > 1:
+        node.wait -= 1
+    else:
+        _try_split(forest, scratch, tree, leaf, slot)
+
+
+@inlined
+def _grace_period(nodes: int) -> int:
+    """Count the events that a leaf waits for: few in a small tree, where a split matters most."""
+    return min(4 + nodes // 16, 32)
+
+
+@inlined
+def _make_leaf(node: Record, depth: int, wait: int) -> None:
+    node.threshold = node.input = node.equals = node.missing_left = node.left = node.count = 0
+    node.newest, node.depth, node.wait = NO_EVENT, depth, wait
+
+
+@compiled
+def _try_split(forest: FlatForest, scratch: Scratch, tree: int, leaf: int, slot: int) -> None:
+    node, nodes = forest.nodes[tree, leaf], forest.trees[tree].size
+    if node.depth >= forest.settings[0].max_depth or nodes + 2 > forest.nodes.shape[1]:
+        node.wait = MAX_EXAMPLES
+        return
+    size = collect_examples(forest, scratch, tree, slot)
+    node.wait = max(_grace_period(nodes), size // 2)
+    outputs, squared_error = encode_targets(forest, scratch, size)
+    if squared_error > _PURE:
+        find_split(forest, scratch, size, outputs)
+        # A useless split gains one example's share, and more steadily the more classes there are.
+        needed = (1 + _SIGNIFICANCE / sqrt(max(outputs - 1, 1))) * squared_error / size
+        if scratch.best[0].gain > needed * (1 + _PURE):
+            _set_test(forest, scratch, node, size)
+            _add_children(forest, tree, leaf)
+            _replay(forest, scratch, tree, node, size)
+
+
+@inlined
+def _set_test(forest: FlatForest, scratch: Scratch, node: Record, size: int) -> None:
+    best = scratch.best[0]
+    node.input, node.threshold, node.missing_left = best.input, best.threshold, best.missing_left
+    node.equals = forest.inputs[best.input].kind == CODE
+    above = inf
+    for example in scratch.examples[:size]:
+        value = forest.window[example.slot, 1 + best.input]
+        above = value if best.threshold < value < above else above
+    midway = best.threshold + _MIDWAY * (above - best.threshold)
+    if not node.equals and midway < above:
+        node.threshold = midway
+
+
+@inlined
+def _add_children(forest: FlatForest, tree: int, parent: int) -> None:
+    node, first = forest.nodes[tree, parent], forest.trees[tree].size
+    node.left, forest.trees[tree].size = first, first + 2
+    for child in range(first, first + 2):
+        _make_leaf(forest.nodes[tree, child], node.depth + 1, _grace_period(first))
+        for output in range(forest.settings[0].outputs):
+            inherited = estimate(forest, tree, parent, LASTING, output)
+            forest.estimates[tree, child, LASTING, output] = inherited
+            forest.estimates[tree, child, FADING, output] = inherited
+
+
+@inlined
+def _replay(forest: FlatForest, scratch: Scratch, tree: int, node: Record, size: int) -> None:
+    """Let the children learn the examples in order. The last puts the current target back."""
+    for place in range(size - 1, -1, -1):
+        example = scratch.examples[place]
+        child = node.left + goes_right(node, forest.window[example.slot, 1 + node.input])
+        link_example(forest, tree, forest.nodes[tree, child], example.event, example.slot)
+        set_target(forest, scratch, forest.window[example.slot, 0])
+        update_estimates(forest, scratch, tree, child)
