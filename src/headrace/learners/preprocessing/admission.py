@@ -10,20 +10,23 @@ from headrace.learners.model import Features
 from headrace.learners.text.words import MAX_CHARACTERS
 
 MAX_ADMITTED = 10_000
-_YOUNG, _YOUNG_WIDTH = 32, 1_000  # So many first events may bring so many columns at once,
-_TRICKLE = 16  # and later events this many,
-_TRICKLE_MEMORY = 1_000  # over about so many events.
-_SIGHTINGS = 2  # Otherwise a column must come this often,
-_FLOOD = 64  # or, with this many others that would more than double the width,
-_FLOOD_SIGHTINGS = 100  # this often.
+
+# A new column is admitted at once during warm-up, or while new columns are few.
+_WARM_UP_EVENTS, _WARM_UP_COLUMNS = 32, 1_000
+_FEW_NEW, _FEW_NEW_EVENTS = 16, 1_000  # So many columns in about so many events.
+# Otherwise it must recur: more often in a burst that would double the number of columns.
+_SIGHTINGS, _BURST_SIGHTINGS = 2, 100
+_BURST = 64
 _SHORTEST_SPAN = 16  # Events from the first of those sightings to the last.
-_REVIEW_EVERY = 64
-_MISSED_TURNS = 8
-_SHORTEST_ABSENCE, _LONGEST_ABSENCE = 256, 100_000
-_SEASON = 64  # A column that came more than twice, over this many events, may be seasonal.
 _MAX_WAITING = 20_000
 _LONGEST_WAIT = 2_000  # A column that has not recurred in this many events is dropped,
 _ALWAYS_WAITING = 256  # unless the waiting are as few as this.
+
+_REVIEW_EVERY = 64
+_MISSED_GAPS = 8
+_SHORTEST_ABSENCE, _LONGEST_ABSENCE = 256, 100_000
+_SEASON = 64  # A column that came more than twice, over this many events, may be seasonal.
+
 _HUGE_TEXT = 4  # A text this many times longer than any before in its column is cut,
 _SHORT_TEXT = 250  # counting those as at least this long,
 _TEXTS_SETTLE = 20  # once the column is this many events old.
@@ -45,7 +48,7 @@ class Sightings(Struct, gc=False):
     def has_stopped(self, event: int) -> bool:
         """Wait for as long as the column had been coming, and for several of its usual gaps."""
         span = self.last - self.first
-        patience = max(span, _MISSED_TURNS * span // max(self.count - 1, 1))
+        patience = max(span, _MISSED_GAPS * span // max(self.count - 1, 1))
         return event - self.last > min(max(patience, _SHORTEST_ABSENCE), _LONGEST_ABSENCE)
 
     def may_return(self, event: int) -> bool:
@@ -59,11 +62,11 @@ class AdmissionState(Struct):
     """A fading count of the columns that came without being admitted before."""
     admitted: dict[str, Sightings] = {}
     waiting: dict[int, Sightings] = {}
-    """By a hash of the name, so that a flood of long names takes little room."""
+    """By a hash of the name, so that a flood of long names takes little memory."""
 
 
 class Admission:
-    """Stands in front of models, so that columns that do not last take none of their room.
+    """An admission policy, as in a cache: short-lived columns never reach the models.
 
     >>> admission = Admission(AdmissionState())
     >>> _ = admission.learn(Features({"a": 1.0}))
@@ -143,19 +146,22 @@ class Admission:
 
     def _sightings_needed(self, counts: list[int]) -> int:
         state = self.state
-        if state.events <= _YOUNG and len(state.admitted) + len(counts) <= _YOUNG_WIDTH:
+        if (
+            state.events <= _WARM_UP_EVENTS
+            and len(state.admitted) + len(counts) <= _WARM_UP_COLUMNS
+        ):
             return 1
-        state.novelty = min(state.novelty + len(counts), 2.0 * _TRICKLE)
-        if state.novelty <= _TRICKLE:
+        state.novelty = min(state.novelty + len(counts), 2.0 * _FEW_NEW)
+        if state.novelty <= _FEW_NEW:
             return 1
-        is_flood = sum(count > 1 for count in counts) > max(_FLOOD, len(state.admitted))
-        # A young stream has little to lose, and may be a short table.
-        return min(2 + state.events // 8, _FLOOD_SIGHTINGS) if is_flood else _SIGHTINGS
+        is_burst = sum(count > 1 for count in counts) > max(_BURST, len(state.admitted))
+        # A new stream has little to lose, and may be a short table.
+        return min(2 + state.events // 8, _BURST_SIGHTINGS) if is_burst else _SIGHTINGS
 
     def _review(self) -> list[str]:
         state = self.state
         self._counted.clear()
-        state.novelty *= 1 - _REVIEW_EVERY / _TRICKLE_MEMORY
+        state.novelty *= 1 - _REVIEW_EVERY / _FEW_NEW_EVENTS
         retired = self._to_retire()
         for name in retired:
             # If it returns, the gap shows how long to wait for it next time.
@@ -169,12 +175,12 @@ class Admission:
         return retired
 
     def _to_retire(self) -> list[str]:
-        """Retiring loses what was learned, so seasonal columns stay unless they take much room."""
+        """Retiring loses what was learned, so seasonal columns stay unless they are many."""
         admitted, event = self.state.admitted, self.state.events
         stopped = [name for name, seen in admitted.items() if seen.has_stopped(event)]
         passed = [name for name in stopped if not admitted[name].may_return(event)]
         seasonal, coming = len(stopped) - len(passed), len(admitted) - len(stopped)
-        is_crowded = seasonal > max(_FLOOD, coming) or len(admitted) >= MAX_ADMITTED
+        is_crowded = seasonal > max(_BURST, coming) or len(admitted) >= MAX_ADMITTED
         return stopped if is_crowded else passed
 
     def _keep_waiting(self, count: int) -> None:

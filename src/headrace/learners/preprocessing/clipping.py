@@ -1,4 +1,4 @@
-"""Pulling outliers in to a number of deviations from their column's centre."""
+"""Winsorising: clipping each number to so many standard deviations from its column's mean."""
 
 from collections.abc import Set
 from math import inf
@@ -12,46 +12,45 @@ from headrace.learners.preprocessing.scaling import Scaler
 
 MAX_COLUMNS = 10_000
 
-_ENOUGH = 10  # Fewer values say too little about a range.
-_WILD_IN_SPREADS = 20.0
+_MIN_COUNT = 10  # Fewer values say too little about a range.
+_OUTLIER_IN_SPREADS = 20.0
 _DEVIATION_IN_SPREADS = 1.4826  # As in a normal distribution.
 
 
-class _Column(Struct, gc=False):
-    every: Scaler = field(default_factory=Scaler)
+class _ClippedColumn(Struct, gc=False):
+    overall: Scaler = field(default_factory=Scaler)
     """Kept for its medians. Frequent outliers would widen its moments, step by step."""
-    tame: Scaler = field(default_factory=Scaler)
+    inliers: Scaler = field(default_factory=Scaler)
     low: float = -inf
     high: float = inf
     clipped: int = 0
 
-    def observe(self, value: float, reach: float) -> None:
-        every, tame = self.every, self.tame
+    def observe(self, value: float, deviations: float) -> None:
+        overall, inliers = self.overall, self.inliers
         self.clipped += not self.low <= value <= self.high
-        every.update(value)
-        if abs(value - every.median) <= _WILD_IN_SPREADS * every.spread or (
-            tame.clip(value) == value
-        ):
-            tame.update(value)
-        if tame.count >= _ENOUGH and tame.deviation:
-            self._set_range(reach)
+        overall.update(value)
+        is_near_median = abs(value - overall.median) <= _OUTLIER_IN_SPREADS * overall.spread
+        if is_near_median or inliers.clip(value) == value:
+            inliers.update(value)
+        if inliers.count >= _MIN_COUNT and inliers.deviation:
+            self._set_range(deviations)
         else:
             self.low, self.high = -inf, inf
 
-    def _set_range(self, reach: float) -> None:
-        half = reach * self.tame.deviation
-        self.low, self.high = self.tame.mean - half, self.tame.mean + half
-        median = self.every.median
-        if abs(median - self.tame.mean) > max(half, 3 * self.tame.deviation):
+    def _set_range(self, deviations: float) -> None:
+        half = deviations * self.inliers.deviation
+        self.low, self.high = self.inliers.mean - half, self.inliers.mean + half
+        median = self.overall.median
+        if abs(median - self.inliers.mean) > max(half, 3 * self.inliers.deviation):
             # The column has moved, and would be flattened until the moments caught up.
-            half = reach * _DEVIATION_IN_SPREADS * self.every.spread
+            half = deviations * _DEVIATION_IN_SPREADS * self.overall.spread
             self.low, self.high = min(self.low, median - half), max(self.high, median + half)
 
 
 class Clipping:
-    def __init__(self, reach: float) -> None:
-        self._reach = reach
-        self._columns: dict[str, _Column] = {}
+    def __init__(self, deviations: float) -> None:
+        self._deviations = deviations
+        self._columns: dict[str, _ClippedColumn] = {}
 
     def transform(self, x: Features) -> Features:
         clipped = {
@@ -65,9 +64,9 @@ class Clipping:
         columns = self._columns
         for name, value in x.numbers.items():
             if name not in columns and len(columns) < MAX_COLUMNS:
-                columns[name] = _Column()
+                columns[name] = _ClippedColumn()
             if column := columns.get(name):
-                column.observe(value, self._reach)
+                column.observe(value, self._deviations)
 
     def retire(self, names: Set[str]) -> None:
         self._columns = without(self._columns, names)
@@ -76,7 +75,7 @@ class Clipping:
         return stored.convert(self._columns, dict[str, stored.steps.ClippedColumn])
 
     def load(self, state: dict[str, stored.steps.ClippedColumn]) -> None:
-        self._columns = stored.convert(state, dict[str, _Column])
+        self._columns = stored.convert(state, dict[str, _ClippedColumn])
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -1,4 +1,4 @@
-"""Replacing the number columns by their principal components."""
+"""Incremental PCA, which replaces the number columns by their principal components."""
 
 from collections.abc import Set
 from typing import Any
@@ -19,9 +19,9 @@ _LOADINGS_SHOWN = 100
 
 
 class Projection:
-    """Columns are read as clipped z-scores, then given back their widths unless `scaled`.
+    """Columns are read as clipped z-scores, then multiplied by their deviations unless `scaled`.
 
-    An outlier thus has a bounded pull on the components, whenever it comes.
+    An outlier thus has a bounded influence on the components, whenever it comes.
     """
 
     def __init__(self, count: int, scaled: bool) -> None:
@@ -49,7 +49,7 @@ class Projection:
         if x.numbers:
             self._block.append(self._z_scores(x))
         if len(self._block) >= min(2 + self._subspace.count // 8, _LARGEST_BLOCK):
-            self._absorb_block()
+            self._learn_block()
 
     def retire(self, names: Set[str]) -> None:
         stays = np.array([name not in names for name in self._scalers], np.bool_)
@@ -97,12 +97,12 @@ class Projection:
         numbers, scalers = x.numbers, self._scalers.items()
         return np.array([s.scale(numbers[name]) if name in numbers else 0.0 for name, s in scalers])
 
-    def _absorb_block(self) -> None:
+    def _learn_block(self) -> None:
         self._widths = self._current_widths()
         rows = np.zeros((len(self._block), len(self._widths)))
         for row, scores in zip(rows, self._block, strict=True):
             row[: len(scores)] = scores
-        self._subspace.absorb(rows * (self._widths / (self._widths.max() or 1.0)))
+        self._subspace.update(rows * (self._widths / (self._widths.max() or 1.0)))
         self._block = []
 
     def _current_widths(self) -> Array:

@@ -1,7 +1,7 @@
-"""The steps of one stream, in their fixed order."""
+"""A stream's preprocessing: clipping, feature selection and PCA, in that order."""
 
 from collections.abc import Set
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from headrace import stored
 from headrace.errors import ConfigError
@@ -9,21 +9,10 @@ from headrace.learners.model import Features, Label
 from headrace.learners.preprocessing.clipping import Clipping
 from headrace.learners.preprocessing.selection import Selection
 
+if TYPE_CHECKING:
+    from headrace.learners.preprocessing.pca import Projection
+
 MAX_COMPONENTS = 200
-
-
-class Step(Protocol):
-    def transform(self, x: Features) -> Features: ...
-
-    def learn(self, x: Features, y: Label | None) -> None: ...
-
-    def retire(self, names: Set[str]) -> None: ...
-
-    def dump(self) -> Any: ...
-
-    def load(self, state: Any) -> None: ...
-
-    def describe(self) -> dict[str, Any]: ...
 
 
 class Pipeline:
@@ -36,6 +25,8 @@ class Pipeline:
     {'signal': 1.0}
     """
 
+    _steps: "dict[str, Clipping | Selection | Projection]"
+
     def __init__(
         self,
         clip: float | None = None,
@@ -43,7 +34,7 @@ class Pipeline:
         pca: int | None = None,
         pca_scaled: bool = False,
     ) -> None:
-        self._steps: dict[str, Step] = {}
+        self._steps = {}
         if clip is not None:
             if not 0 < clip <= 1e6:
                 raise ConfigError(f"clip must be a positive number of deviations, not {clip}")
@@ -77,13 +68,12 @@ class Pipeline:
             step.retire(names)
 
     def dump(self) -> stored.steps.Pipeline:
-        dumps = {name: step.dump() for name, step in self._steps.items()}
+        dumps: dict[str, Any] = {name: step.dump() for name, step in self._steps.items()}
         return stored.steps.Pipeline(dumps.get("clip"), dumps.get("select"), dumps.get("pca"))
 
     def load(self, state: stored.steps.Pipeline) -> None:
-        dumps = {"clip": state.clip, "select": state.select, "pca": state.pca}
         for name, step in self._steps.items():
-            step.load(dumps[name])
+            step.load(getattr(state, name))
 
     def describe(self) -> dict[str, Any]:
         return {name: step.describe() for name, step in self._steps.items()}

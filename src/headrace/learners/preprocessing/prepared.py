@@ -1,4 +1,4 @@
-"""A model together with the steps in front of it."""
+"""A model with a preprocessing pipeline in front of it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,6 +1,6 @@
-"""How much of the target's variance one column explains.
+"""A column's R²: the share of the target's variance that it explains, by groups or by a line.
 
-The target is a vector with one entry set: 1 under the class's name, or a number's z-score.
+The target is a vector with one entry set: a one-hot class, or a number's z-score.
 So one formula serves both tasks, and its scores for numbers and categories can be compared.
 """
 
@@ -17,7 +17,7 @@ MAX_GROUPS = 256
 
 _BAND_EDGES = (-1.5, -0.75, 0.0, 0.75, 1.5)  # In deviations.
 _FADED = 0.2  # A group with less weight is forgotten.
-_MISSED = 50  # A column has vanished once it has missed this many of its usual turns.
+_MISSED = 50  # A column has vanished once it has been absent for this many of its usual gaps.
 _ROUNDING = 1e-9
 
 

@@ -1,4 +1,4 @@
-"""The leading directions of a stream of rows, without ever forming their covariance.
+"""Subspace iteration: the top eigenvectors of a stream's covariance, without forming it.
 
 Products are spelled out, since BLAS rounds differently from one processor to the next.
 """
@@ -13,19 +13,19 @@ from headrace import stored
 
 Array = NDArray[np.float64]
 
-_SPARE = 6  # Directions tracked beyond those wanted, in which a newcomer can grow.
+_SPARE = 6  # Oversampling: extra directions, in which a new component can grow.
 _MEMORY = 10_000
 _GOOD_ENOUGH = 0.995  # Axes stay put while they explain this share of what the best would.
-_TURNS = 3
-_NUDGE = 1e-6
+_MAX_ITERATIONS = 3
+_EPSILON = 1e-6
 _SHORTEST = 1e-3  # Less than this is left of a direction that lay in retired columns.
 
 
 class Subspace:
     """A low-rank covariance, updated by subspace iteration a block of rows at a time.
 
-    Models see `axes`, which turn only when they have fallen behind. A turn multiplies them by
-    the covariance, so an axis never flips its sign or jumps to another's place.
+    Models see `axes`, which change only when they explain too little. They are then multiplied
+    by the covariance, so an axis never flips its sign or jumps to another's place.
     """
 
     def __init__(self, wanted: int) -> None:
@@ -36,7 +36,7 @@ class Subspace:
         self._total = 0.0
         self.count = 0
 
-    def absorb(self, rows: Array) -> None:
+    def update(self, rows: Array) -> None:
         """Learn centred rows, which may have more columns than earlier ones."""
         self.count += len(rows)
         share = len(rows) / min(self.count, _MEMORY)
@@ -46,15 +46,17 @@ class Subspace:
         self._total = self._total * (1 - share) + float((rows * rows).sum())
 
         def times_covariance(vectors: Array) -> Array:
-            return _through(vectors, old, moments) + _combine(dots(vectors, rows), rows)
+            return _times_low_rank(vectors, old, moments) + _combine(dots(vectors, rows), rows)
 
         for _ in range(2):
-            self._basis = self._turned(self._basis, times_covariance(self._basis))
+            self._basis = self._iterated(self._basis, times_covariance(self._basis))
         self._moments = dots(times_covariance(self._basis), self._basis)
-        for _ in range(_TURNS):
+        for _ in range(_MAX_ITERATIONS):
             if self._axes_are_good():
                 break
-            self.axes = self._turned(self.axes, _through(self.axes, self._basis, self._moments))
+            self.axes = self._iterated(
+                self.axes, _times_low_rank(self.axes, self._basis, self._moments)
+            )
 
     def narrow(self, stays: NDArray[np.bool_]) -> None:
         """Keep only the marked columns, and the covariance among them."""
@@ -75,9 +77,8 @@ class Subspace:
         return stored.steps.Subspace(axes, basis, moments, self._total, self.count)
 
     def load(self, state: stored.steps.Subspace) -> None:
-        self.axes, self._basis, self._moments = map(
-            unpack, (state.axes, state.basis, state.moments)
-        )
+        self.axes, self._basis = unpack(state.axes), unpack(state.basis)
+        self._moments = unpack(state.moments)
         self._total, self.count = state.total, state.count
 
     def _variances(self) -> Array:
@@ -88,9 +89,9 @@ class Subspace:
         best = np.sort(self._moments.diagonal())[::-1][: len(self.axes)]
         return bool((self._variances().cumsum() >= _GOOD_ENOUGH * best.cumsum()).all())
 
-    def _turned(self, vectors: Array, images: Array) -> Array:
-        # The nudge keeps a direction that has no variance yet.
-        return _orthonormal(images + _NUDGE * (self._total + _NUDGE) * vectors)
+    def _iterated(self, vectors: Array, images: Array) -> Array:
+        # Epsilon keeps a direction that has no variance yet.
+        return _orthonormal(images + _EPSILON * (self._total + _EPSILON) * vectors)
 
     def _widen(self, width: int) -> None:
         known = self._basis.shape[1]
@@ -117,7 +118,7 @@ def _combine(amounts: Array, rows: Array) -> Array:
     return np.array([(rows * amount[:, None]).sum(axis=0) for amount in amounts])
 
 
-def _through(vectors: Array, basis: Array, moments: Array) -> Array:
+def _times_low_rank(vectors: Array, basis: Array, moments: Array) -> Array:
     return _combine(dots(dots(vectors, basis), moments), basis)
 
 
@@ -130,7 +131,7 @@ def _orthonormal(vectors: Array) -> Array:
 
 
 def _independent(vectors: Array, count: int) -> Array:
-    """Make so many orthonormal directions, from these while they last and then from columns."""
+    """Gram-Schmidt: make `count` directions from these vectors, and then from unit vectors."""
     width = vectors.shape[1]
     found = np.zeros((0, width))
     for vector in chain(vectors, (np.eye(1, width, column)[0] for column in range(width))):
@@ -149,5 +150,5 @@ def _extended(vectors: Array, count: int, width: int) -> Array:
     for offset in range(count - old_count):
         vectors[old_count + offset, old_width + offset :: count - old_count] = 1.0
     # A direction at exact right angles to a new column could never turn towards it.
-    vectors[:, old_width:] += _NUDGE
+    vectors[:, old_width:] += _EPSILON
     return _orthonormal(vectors)

@@ -1,4 +1,4 @@
-"""From a name and parameters to a new estimator, and what kind of estimator that is."""
+"""Building an estimator from `MODULE:NAME` and parameters, and checking that it suits the task."""
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
@@ -84,7 +84,7 @@ def last_step(estimator: Any) -> Any:
 
 
 def _find(name: str) -> Any:
-    """The name may come from stored settings, so judge it before importing or calling it."""
+    """The name may come from stored settings, so check it before importing or calling it."""
     module, _, attribute = name.partition(":")
     if not all(map(str.isidentifier, [*module.split("."), attribute])):
         raise ConfigError(f"there is no model {name!r}; write MODULE:NAME, as in shop.models:churn")

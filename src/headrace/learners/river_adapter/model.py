@@ -18,14 +18,20 @@ from headrace.learners import river_private
 from headrace.learners.model import Features, RawPrediction, Task
 from headrace.learners.river_adapter import pickling, repeatability
 from headrace.learners.river_adapter.building import build, last_step, steps
-from headrace.learners.river_adapter.translation import Labels, UnfitError, ask, fields, teach
+from headrace.learners.river_adapter.translation import (
+    EstimatorError,
+    Labels,
+    learn_row,
+    predict_row,
+    to_row,
+)
 from headrace.learners.river_adapter.trust import how_to_allow
 
 MAX_STATE_BYTES = 256_000_000
 _CALLS_A_CHECKPOINT = 2_000
 _MAX_CALL_BYTES = 8_000_000
 _BYTES_A_FIELD = 50
-_LAST_TRIAL = 256
+_LAST_REPEATABILITY_CHECK = 256
 _LONGEST_REASON = 300
 
 
@@ -40,19 +46,19 @@ class RiverModel:
         self.scores_anomalies = task == "unsupervised" and not isinstance(
             last_step(self._estimator), base.Clusterer
         )
-        self._places: dict[str, int] = {}
+        self._column_order: dict[str, int] = {}
         self._labels: Labels = {}
         self._learned = 0
         self._saved, self._river = b"", river_private.RIVER
         self._calls: list[stored.models.RiverCall] = []
         self._call_bytes = 0
         self._copy: Any = None
-        with self._contained():
+        with self._isolating_errors():
             self._checkpoint()
             pickling.dumps(self._estimator, _require_seed)
 
     def order_columns(self, names: Sequence[str]) -> None:
-        self._places = {name: place for place, name in enumerate(names)}
+        self._column_order = {name: place for place, name in enumerate(names)}
 
     def predict(self, x: Features) -> RawPrediction:
         """River's `predict_one` may change a model, so a reader gets a copy's answer."""
@@ -69,19 +75,19 @@ class RiverModel:
         """Predict for a journalled event, on the estimator itself, as a River loop does."""
         if self.fault or not self._learned:
             return None
-        with self._contained(x):
+        with self._isolating_errors(x):
             return self._call(x, None, learns=False)
         return None
 
     def learn(self, x: Features, y: Any) -> None:
         if self.fault:
             return
-        with self._contained(x):
+        with self._isolating_errors(x):
             self._call(x, y, learns=True)
             self._learned += 1
-            if self._learned <= _LAST_TRIAL and self._learned.bit_count() == 1:
+            if self._learned <= _LAST_REPEATABILITY_CHECK and self._learned.bit_count() == 1:
                 self._checkpoint()
-                self._try_twice(x, y)
+                self._check_repeatable(x, y)
 
     def retire(self, names: Set[str]) -> None:
         """River has no way to drop a column."""
@@ -89,7 +95,7 @@ class RiverModel:
     def drop_events(self) -> None:
         """The calls hold whole events. What the estimator made of them stays."""
         if self._calls:
-            with self._contained():
+            with self._isolating_errors():
                 self._checkpoint()
 
     def set_aside(self, reason: str) -> None:
@@ -105,7 +111,7 @@ class RiverModel:
         return stored.models.River(
             stored.statistics.Native(self._river, self._saved),
             list(self._calls),
-            list(self._places),
+            list(self._column_order),
             dict(self._labels),
             self._learned,
             self.fault,
@@ -131,10 +137,10 @@ class RiverModel:
             raise FormatError(f"a stored River model cannot be loaded: {error!r}") from None
 
     @contextmanager
-    def _contained(self, x: Features | None = None) -> Iterator[None]:
+    def _isolating_errors(self, x: Features | None = None) -> Iterator[None]:
         try:
             yield
-        except UnfitError as error:
+        except EstimatorError as error:
             self.set_aside(str(error))
         except (MemoryError, KeyboardInterrupt):
             raise  # These come from the machine, so recovery would not meet them again.
@@ -144,20 +150,20 @@ class RiverModel:
     def _call(self, x: Features, y: Any, learns: bool) -> RawPrediction:
         self._copy = None
         call = stored.models.RiverCall(_stored(x), learns, y)
-        guess = self._apply(self._estimator, call)
+        prediction = self._apply(self._estimator, call)
         self._calls.append(call)
         self._call_bytes += _size(call.features)
         if len(self._calls) >= _CALLS_A_CHECKPOINT or self._call_bytes >= _MAX_CALL_BYTES:
             self._checkpoint()
-        return guess
+        return prediction
 
     def _apply(self, estimator: Any, call: stored.models.RiverCall) -> RawPrediction:
         x = call.features
-        row = fields(estimator, Features(x.numbers, x.categories, x.texts), self._places)
+        row = to_row(estimator, Features(x.numbers, x.categories, x.texts), self._column_order)
         repeatability.draw_centres(estimator, last_step(estimator), row)
         if not call.learns:
-            return ask(estimator, row, self._labels)
-        teach(estimator, row, call.label, self._labels, self.positive)
+            return predict_row(estimator, row, self._labels)
+        learn_row(estimator, row, call.label, self._labels, self.positive)
         return None
 
     def _replayed(self, estimator: Any) -> Any:
@@ -172,28 +178,28 @@ class RiverModel:
             return self._replayed(pickling.reload(self._saved))
 
     def _checkpoint(self) -> None:
-        """Go on with the loaded copy, so that a recovered model has had the very same history."""
+        """Continue with the loaded copy, so that a recovered model has had the same history."""
         try:
             saved = pickling.dumps(self._estimator, partial(repeatability.sort_sets, replaced={}))
             if len(saved) > MAX_STATE_BYTES:
-                raise UnfitError(f"has grown past {MAX_STATE_BYTES / 1e6:g} MB")
+                raise EstimatorError(f"has grown past {MAX_STATE_BYTES / 1e6:g} MB")
             self._estimator = pickling.reload(saved)
-        except (UnfitError, MemoryError):
+        except (EstimatorError, MemoryError):
             raise
         except Exception as error:
-            raise UnfitError(f"cannot be saved: {_explained(error)}") from None
+            raise EstimatorError(f"cannot be saved: {_explained(error)}") from None
         self._saved, self._river = saved, river_private.RIVER
         self._calls, self._call_bytes = [], 0
 
-    def _try_twice(self, x: Features, y: Any) -> None:
+    def _check_repeatable(self, x: Features, y: Any) -> None:
         """Two copies that learn one example must agree, unless they draw on something outside."""
-        guesses = []
+        predictions = []
         for _ in range(2):
             copy = pickling.reload(self._saved)
             self._apply(copy, stored.models.RiverCall(_stored(x), True, y))
-            guesses.append(self._apply(copy, stored.models.RiverCall(_stored(x), False, None)))
-        if guesses[0] != guesses[1]:
-            raise UnfitError("is not repeatable: two copies of it gave different answers")
+            predictions.append(self._apply(copy, stored.models.RiverCall(_stored(x), False, None)))
+        if predictions[0] != predictions[1]:
+            raise EstimatorError("is not repeatable: two copies of it gave different answers")
 
 
 def _without_values(message: str, x: Features | None) -> str:
@@ -205,7 +211,7 @@ def _without_values(message: str, x: Features | None) -> str:
 
 def _require_seed(part: Any) -> None:
     if key := repeatability.missing_seed(part):
-        raise UnfitError(f"is not repeatable: its {type(part).__name__} has no {key}")
+        raise EstimatorError(f"is not repeatable: its {type(part).__name__} has no {key}")
 
 
 def _stored(x: Features) -> stored.statistics.Features:

@@ -1,6 +1,6 @@
 """Pickle with an allow-list. docs/storage.md says what it admits.
 
-A name is judged before its module is imported, and then by where the object is defined, as
+A name is checked before its module is imported, and then by where the object is defined, as
 modules re-export what they import.
 """
 
@@ -100,7 +100,7 @@ _passed: set[Global] = set()
 
 
 def reload(data: bytes) -> Any:
-    """Load what this process has just dumped. The slow, strict pass is needed only for news."""
+    """Load what this process has just dumped. The slow, strict pass runs only for new globals."""
     unpickler = _Quick(data, _admit)
     estimator = unpickler.load()
     if not unpickler.seen <= _passed:

@@ -1,4 +1,4 @@
-"""What would make two processes disagree about an estimator: no seed, and the order of a set."""
+"""Making an estimator deterministic across processes: seeds, and the iteration order of sets."""
 
 from collections.abc import Iterator
 from random import Random

@@ -1,4 +1,4 @@
-"""Events and labels as a River user would pass them, and River's answers as guesses."""
+"""Events and labels as a River user would pass them, and River's answers as predictions."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -21,17 +21,17 @@ _BOOLEANS: Labels = {"false": False, "true": True}
 _count_words: Any = BagOfWords().transform_one
 
 
-class UnfitError(Exception):
+class EstimatorError(Exception):
     """Why a model is set aside, in words that follow its name."""
 
 
-def fields(estimator: Any, x: Features, places: Mapping[str, int]) -> Any:
+def to_row(estimator: Any, x: Features, column_order: Mapping[str, int]) -> Any:
     """Key order changes what a seeded forest draws, so keep that of the declared columns."""
     first = next(steps(estimator))
     if isinstance(first, BagOfWords | TFIDF) and first.on is None:
         return " ".join(x.texts.values())
     row: dict[str, Any] = x.numbers | x.categories | x.texts
-    names = sorted(row, key=lambda name: (places.get(name, len(places)), name))
+    names = sorted(row, key=lambda name: (column_order.get(name, len(column_order)), name))
     if not isinstance(first, _TAKE_COUNTS):
         return {name: row[name] for name in names}
     counts: Counter[Any] = Counter()
@@ -45,7 +45,7 @@ def fields(estimator: Any, x: Features, places: Mapping[str, int]) -> Any:
     return dict(counts)
 
 
-def teach(estimator: Any, row: Any, y: Any, labels: Labels, positive: str | None) -> None:
+def learn_row(estimator: Any, row: Any, y: Any, labels: Labels, positive: str | None) -> None:
     """A new class is added to `labels`."""
     if y is None:
         estimator.learn_one(row)
@@ -55,7 +55,7 @@ def teach(estimator: Any, row: Any, y: Any, labels: Labels, positive: str | None
     estimator.learn_one(row, labels[y] if isinstance(y, str) else y)
 
 
-def ask(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
+def predict_row(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
     last = last_step(estimator)
     if isinstance(last, base.Classifier):
         return _probabilities(estimator, row, labels)
@@ -75,7 +75,7 @@ def _probabilities(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
     names = {label: name for name, label in labels.items()}
     shares = {label: _finite(share) for label, share in given.items()}
     if not all(0 <= share <= 1 + 1e-6 for share in shares.values()):
-        raise UnfitError("gave a probability outside 0 to 1")
+        raise EstimatorError("gave a probability outside 0 to 1")
     # River's order is kept, since the first of equals wins there too.
     proba = {names[label]: share for label, share in shares.items() if label in names}
     return proba | {name: 0.0 for name in labels if name not in proba} if proba else None
@@ -83,9 +83,9 @@ def _probabilities(estimator: Any, row: Any, labels: Labels) -> RawPrediction:
 
 def _finite(value: Any) -> float:
     if not isinstance(value, Real):
-        raise UnfitError(f"answered with a {type(value).__name__} in place of a number")
+        raise EstimatorError(f"answered with a {type(value).__name__} in place of a number")
     if not abs(number := float(value)) <= MAX_MAGNITUDE:
-        raise UnfitError(f"answered {'NaN' if number != number else number}")
+        raise EstimatorError(f"answered {'NaN' if number != number else number}")
     return number
 
 
@@ -95,7 +95,7 @@ def _new_label(
     """Keep to the type of the first label, as River sorts classes."""
     if not river_private.is_multiclass(classifier):
         if len(labels) == 2:
-            raise UnfitError(
+            raise EstimatorError(
                 "takes two classes, and the stream has more; wrap it in OneVsRestClassifier"
             )
         if labels:

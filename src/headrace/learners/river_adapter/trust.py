@@ -1,4 +1,4 @@
-"""The code that this process's user has named. Stored data and HTTP never add to it."""
+"""The modules that this process's user has allowed. Stored data and HTTP never add to it."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping

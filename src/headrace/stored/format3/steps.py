@@ -1,4 +1,6 @@
-"""What stands in front of the models: the admission of columns, clipping, selection and PCA."""
+"""The stored state of preprocessing: the admission of columns, clipping, selection and PCA."""
+
+from msgspec import field
 
 from headrace.stored.base import Stored
 from headrace.stored.format3.statistics import Array, Scaler
@@ -19,8 +21,8 @@ class Admission(Stored):
 
 
 class ClippedColumn(Stored):
-    every: Scaler
-    tame: Scaler
+    overall: Scaler = field(name="every")
+    inliers: Scaler = field(name="tame")
     low: float
     high: float
     clipped: int
