@@ -13,7 +13,7 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 
 from headrace.client import Client, ServiceError
-from headrace.service.verbs import MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT
+from headrace.service.limits import MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT
 from tests.service.running import learn_bodies
 from tests.support import rows, until
 
@@ -141,6 +141,12 @@ def test_the_api_docs_need_no_other_host(service):
     page = service.http.get("/docs").text
     assert "swagger" in page and "://" not in page
     assert service.http.get("/docs/static/swagger-ui-bundle.js").is_success
+
+
+def test_a_wrong_method_is_told_the_right_one(service):
+    response = service.http.get("/streams/parcels/learn")
+    assert (response.status_code, response.headers["Allow"]) == (405, "POST")
+    assert response.json() == {"error": "learn takes a POST"}
 
 
 def test_the_client_covers_every_verb(service):

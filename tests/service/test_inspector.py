@@ -37,16 +37,15 @@ def test_a_slow_inspection_holds_nothing_up_and_is_shared(tmp_path, monkeypatch)
         return inspection(states, models)
 
     async def scenario(runner):
-        (showcase := ReadOnlyHost()).add([runner])
-        router = Router(showcase, None)
-        asking = inspector.Inspector(router)
-        both = asyncio.gather(asking.inspect("s"), asking.inspect("s"))
+        (host := ReadOnlyHost()).add([runner])
+        stream, asking = Router(host, None).find("s"), inspector.Inspector()
+        both = asyncio.gather(asking.inspect(stream), asking.inspect(stream))
         await asyncio.to_thread(started.wait, 30)
         runner.submit(events[30:])
-        [made] = await router.answer("s", "predict", [Predict({"size": 19})], 0, None)
+        [made] = await stream.answer("predict", [Predict({"size": 19})], 0)
         assert made.value == "big" and not both.done()
         release.set()
-        return [*await both, await asking.inspect("s")]
+        return [*await both, await asking.inspect(stream)]
 
     monkeypatch.setattr(inspector, "inspection", slow)
     events = [Input("event", encoded(row)) for row in rows(40)]

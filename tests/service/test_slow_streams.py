@@ -1,17 +1,18 @@
 """One stream is held on an event, and everything else answers."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from threading import Event
 
 import httpx
 import pytest
 
-from headrace.service import app, inspector, verbs
+from headrace.service import app, batching, inspector, limits, local_shard
 from headrace.service.server import Listener
 from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.state import State
-from headrace.stream.runtime import committer
+from headrace.stream.runtime import committer, health
 from headrace.stream.settings import Settings
 from tests.service.running import learn_bodies
 from tests.support import rows, serving, until
@@ -43,11 +44,12 @@ class Hold:
         self.armed = False
         original = getattr(holder, name)
 
-        def held(state, *more):
-            if self.armed and (state[0] if isinstance(state, list) else state).stream == "slow":
+        def held(first, *more):
+            state = first[0] if isinstance(first, list) else getattr(first, "state", first)
+            if self.armed and state.stream == "slow":
                 self.entered.set()
                 self.released.wait(120)
-            return original(state, *more)
+            return original(first, *more)
 
         monkeypatch.setattr(holder, name, held)
 
@@ -93,11 +95,8 @@ def test_all_else_answers(embedded, monkeypatch, holder, function, path, body):
 
 
 def test_a_slow_stream_is_named_and_keeps_its_last_metrics(embedded, monkeypatch, caplog):
-    from headrace.service import reads
-    from headrace.stream.runtime import health
-
     monkeypatch.setattr(health, "SLOW_STEP_SECONDS", 0.1)
-    monkeypatch.setitem(reads.PATIENCE_SECONDS, "view", 0.5)
+    monkeypatch.setattr(batching, "VIEW_TIMEOUT_SECONDS", 0.5)
     hold = Hold(monkeypatch, committer, "step_all")
     with service_for(embedded, {"slow": SETTINGS}) as (_, http):
         until(lambda: 'stream="slow"} 10.0' in http.get("/metrics").text)
@@ -111,7 +110,7 @@ def test_a_slow_stream_is_named_and_keeps_its_last_metrics(embedded, monkeypatch
 
 
 def test_what_waits_for_a_slow_stream_leaves_room_for_others(embedded, monkeypatch):
-    monkeypatch.setattr(verbs, "MAX_BYTES_IN_FLIGHT", 500_000)
+    monkeypatch.setattr(limits, "MAX_BYTES_IN_FLIGHT", 500_000)
     large = {"features": {"note": "x" * 100_000}, "label": "big"}
     hold = Hold(monkeypatch, committer, "step_all")
     with (
@@ -125,13 +124,22 @@ def test_what_waits_for_a_slow_stream_leaves_room_for_others(embedded, monkeypat
 
 
 def test_a_write_that_was_given_up_does_not_stay_in_the_queue(embedded, monkeypatch):
-    from headrace.service import shard_handler
-
     hold = Hold(monkeypatch, committer, "step_all")
     with service_for(embedded, {"slow": SETTINGS}) as (_, http):
         with hold.during(lambda: http.post("/streams/slow/learn", json=LEARN)):
-            monkeypatch.setattr(shard_handler, "TIMEOUT_SECONDS", 0.05)
+            monkeypatch.setattr(local_shard, "TIMEOUT_SECONDS", 0.05)
             assert http.post("/streams/slow/learn", json=LEARN).status_code == 503
-            monkeypatch.setattr(shard_handler, "TIMEOUT_SECONDS", 30)
+            monkeypatch.setattr(local_shard, "TIMEOUT_SECONDS", 30)
         http.post("/streams/slow/learn", json=LEARN).raise_for_status()
         assert http.get("/streams/slow").json()["learned"] == 12
+
+
+@pytest.mark.parametrize("sent", [b"", b'{"feat'], ids=["nothing", "a part"])
+def test_a_body_that_never_comes_gets_408(embedded, monkeypatch, sent):
+    with (
+        service_for(embedded, {"quick": SETTINGS}) as (_, http),
+        closing(HTTPConnection(http.base_url.host, http.base_url.port, timeout=30)) as sender,
+    ):
+        monkeypatch.setattr(limits, "BODY_SECONDS", 0.05)
+        sender.request("POST", "/streams/quick/learn", sent, {"Content-Length": "100"})
+        assert sender.getresponse().status == 408

@@ -1,125 +1,125 @@
-"""The whole application, and the routes that only read."""
+"""The FastAPI application, and its routes that only read."""
 
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
 
 from headrace.errors import HeadraceError
-from headrace.service import openapi, prometheus
-from headrace.service.auth import AuthMiddleware
+from headrace.service.auth import authentication
 from headrace.service.dashboard.page import render_page
-from headrace.service.dashboard.view import stream_view
+from headrace.service.dashboard.view import figures_view, stream_view
 from headrace.service.host import Host
 from headrace.service.inspector import Inspector
-from headrace.service.peers import SHARD_HEADER
-from headrace.service.refusal import RefusalError, answer, refusal_for, refuse
-from headrace.service.routing import Router
-from headrace.service.verbs import Verbs
+from headrace.service.post_routes import add_post_routes
+from headrace.service.prometheus import CONTENT_TYPE, Prometheus
+from headrace.service.remote_shard import SHARD_HEADER
+from headrace.service.responses import HttpError, error_response, json_response
+from headrace.service.routing import Router, StreamHandler
 from headrace.stream.processor.report import report, unsure
-from headrace.stream.runtime.health import Trouble
 
 _NO_FRAMING = {"X-Frame-Options": "DENY", "Content-Security-Policy": "frame-ancestors 'none'"}
 
 
-def create_app(host: Host, token: str | None) -> ASGIApp:
+def create_app(host: Host, token: str | None) -> FastAPI:
     app = FastAPIOffline(
         title="headrace",
         version=version("headrace"),
         redoc_url=None,
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None},
-        exception_handlers=dict.fromkeys([RefusalError, HeadraceError, HTTPException], _on_error),
+        middleware=[authentication(token)],
+        exception_handlers=dict.fromkeys([HTTPException, HeadraceError], _on_error),
     )
     router = Router(host, token)
-    metrics = prometheus.Prometheus(host, router.reads)
+    metrics = Prometheus(host, router.reads)
+    schemas = add_post_routes(app, router, metrics)
     _add_views(app, router, host)
-    _add_inspection(app, Inspector(router))
     _add_operations(app, host, metrics)
-    openapi.publish(app, router.streams(), needs_token=bool(token))
-    return AuthMiddleware(Verbs(app, router, metrics), token)
+
+    # FastAPI knows nothing of msgspec's types, or of what a middleware asks for.
+    document = app.openapi()
+    document["components"]["schemas"] |= schemas
+    if token:
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+    return app
 
 
 def _add_views(app: FastAPI, router: Router, host: Host) -> None:
-    page = render_page()
+    page, inspector = render_page(), Inspector()
+
+    @Depends
+    async def find(stream: str, request: Request) -> StreamHandler:
+        return router.find(stream, request.headers.get(SHARD_HEADER))
+
+    @app.get("/streams", summary="List the streams.")
+    async def streams() -> Response:
+        trouble = [*filter(None, map(host.trouble, host.shards))]
+        names = {"streams": router.streams()}
+        return json_response(names | {"trouble": trouble} if trouble else names)
+
+    @app.get("/streams/{stream}", summary="Report a stream's counts and scores.")
+    async def stream_report(handler: Annotated[StreamHandler, find]) -> Response:
+        trouble, whole = (await handler.stats()).trouble, await handler.view("", report)
+        return json_response(whole | {"trouble": trouble} if trouble else whole)
+
+    @app.get("/streams/{stream}/unsure", summary="List the messages most worth labelling.")
+    async def unsure_messages(handler: Annotated[StreamHandler, find]) -> Response:
+        return json_response(await handler.view("/unsure", lambda each: {"unsure": unsure(each)}))
+
+    @app.get("/streams/{stream}/inspect", summary="Examine what a stream's models have learned.")
+    async def inspect(
+        handler: Annotated[StreamHandler, find], model: Annotated[tuple[str, ...], Query()] = ()
+    ) -> Response:
+        return json_response(await inspector.inspect(handler, model))
 
     @app.get("/", include_in_schema=False)
     async def dashboard_page() -> Response:
         return HTMLResponse(page, headers=_NO_FRAMING)
 
-    @app.get("/streams", summary="List the streams.")
-    async def streams() -> Response:
-        trouble = [*filter(None, map(host.trouble, host.shards))]
-        return answer({"streams": router.streams()} | _if_any(trouble))
-
-    @app.get("/streams/{stream}", summary="Report a stream's counts and scores.")
-    async def stream_report(stream: str, request: Request) -> Response:
-        only = request.headers.get(SHARD_HEADER)
-        pace = await router.pace(stream, only)
-        return answer(await router.look(stream, "", report, only) | _if_any(pace.trouble))
-
-    @app.get("/streams/{stream}/unsure", summary="List the messages most worth labelling.")
-    async def unsure_messages(stream: str, request: Request) -> Response:
-        only = request.headers.get(SHARD_HEADER)
-        return answer(
-            await router.look(stream, "/unsure", lambda states: {"unsure": unsure(states)}, only)
-        )
-
     @app.get("/streams/{stream}/dashboard", include_in_schema=False)
-    async def dashboard(stream: str, request: Request) -> Response:
-        only = request.headers.get(SHARD_HEADER)
-        view = await router.look(stream, "/dashboard", stream_view, only)
-        live = asdict(await router.pace(stream, only)) | {"writable": host.writable}
-        return answer(view | {"live": live})
+    async def dashboard(handler: Annotated[StreamHandler, find]) -> Response:
+        view, live = await handler.view("/dashboard", stream_view), asdict(await handler.stats())
+        return json_response(view | {"live": live | {"writable": host.writable}})
+
+    @app.get("/streams/{stream}/figures", include_in_schema=False)
+    async def figures(handler: Annotated[StreamHandler, find]) -> Response:
+        found = await inspector.inspect(handler)
+        return json_response(await handler.reads.run("view", lambda: figures_view(found)))
 
     # Workers ask each other for these two, to put a stream's shards together.
     @app.get("/streams/{stream}/pace", include_in_schema=False)
-    async def pace(stream: str, request: Request) -> Response:
-        return answer(await router.pace(stream, request.headers.get(SHARD_HEADER)))
+    async def stats(handler: Annotated[StreamHandler, find]) -> Response:
+        return json_response(await handler.stats())
 
     @app.get("/streams/{stream}/state", include_in_schema=False)
     async def state(stream: str, request: Request) -> Response:
-        dumped = await router.dump(stream, request.headers.get(SHARD_HEADER, ""))
-        return Response(dumped, media_type="application/vnd.msgpack")
+        [shard] = router.find(stream, request.headers.get(SHARD_HEADER, "")).shards
+        return Response(await shard.dump("view"), media_type="application/vnd.msgpack")
 
 
-def _add_inspection(app: FastAPI, inspector: Inspector) -> None:
-    @app.get("/streams/{stream}/inspect", summary="Examine what a stream's models have learned.")
-    async def inspect(stream: str, model: Annotated[tuple[str, ...], Query()] = ()) -> Response:
-        return answer(await inspector.inspect(stream, model))
-
-    @app.get("/streams/{stream}/exhibits", include_in_schema=False)
-    async def exhibits(stream: str) -> Response:
-        return answer(await inspector.exhibits(stream))
-
-
-def _add_operations(app: FastAPI, host: Host, metrics: prometheus.Prometheus) -> None:
+def _add_operations(app: FastAPI, host: Host, metrics: Prometheus) -> None:
     @app.get("/healthz", summary="Is the process alive?")
     async def healthz() -> Response:
-        return answer({"status": "ok"})
+        return json_response({"status": "ok"})
 
     @app.get("/readyz", summary="Is this worker recovered, and in touch with the log?")
     async def readyz() -> Response:
-        problem = host.not_ready()
-        return refuse(503, problem) if problem else answer({"status": "ready"})
+        if problem := host.not_ready():
+            raise HttpError(503, problem)
+        return json_response({"status": "ready"})
 
     @app.get("/metrics", summary="Prometheus metrics.", response_class=Response)
     async def exposition() -> Response:
-        return Response(await metrics.exposition(), media_type=prometheus.CONTENT_TYPE)
+        return Response(await metrics.exposition(), media_type=CONTENT_TYPE)
 
 
-def _if_any(trouble: list[Trouble]) -> dict[str, Any]:
-    return {"trouble": trouble} if trouble else {}
-
-
-async def _on_error(_: Request, error: Any) -> Response:
-    if isinstance(error, HTTPException):
-        response = refuse(error.status_code, error.detail)
-        response.headers.update(error.headers or {})
-        return response
-    return refusal_for(error)
+async def _on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.headers == {"Allow": "POST"}:
+        error.detail = f"{request.scope['path'].rpartition('/')[2]} takes a POST"
+    return error_response(error)

@@ -1,20 +1,29 @@
-"""Work done off the event loop in batches: what arrives during one batch shares the next."""
+"""Blocking work, done off the event loop: what arrives during one batch shares the next."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from queue import SimpleQueue
 from threading import Thread
-from typing import Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
+
+from headrace.service.responses import HttpError
+from headrace.stream.runtime.health import Trouble, of_runner
+from headrace.stream.runtime.task import StreamTask
+from headrace.stream.topics import Shard
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+Purpose = Literal["predict", "view", "inspect"]
 TIMEOUT_SECONDS = 15
+VIEW_TIMEOUT_SECONDS = 5
 
 
 class BatchQueue(Generic[T, R]):
-    """It has a thread of its own, so work that is stuck here holds up no other queue."""
+    """It has a daemon thread of its own, so stuck work holds up no other queue, nor the exit."""
 
     def __init__(self, run: Callable[[list[T]], Sequence[R | Exception]], linger: int = 0) -> None:
         """A batch waits `linger` turns of the event loop for more requests to join it."""
@@ -27,18 +36,18 @@ class BatchQueue(Generic[T, R]):
 
     async def submit(self, item: T, seconds: float, exempt: Callable[[], bool] = bool) -> R:
         """Raise TimeoutError after `seconds`, unless the item is `exempt` by then."""
-        done: asyncio.Future[R] = self._loop.create_future()
-        self.waiting[done] = item
+        future: asyncio.Future[R] = self._loop.create_future()
+        self.waiting[future] = item
         if not self._busy:
             self._busy = True
             self._loop.call_soon(self._dispatch, self._linger)
-        timer = self._loop.call_later(seconds, _expire, done, exempt)
+        timer = self._loop.call_later(seconds, _expire, future, exempt)
         try:
-            return await done
+            return await future
         finally:
             timer.cancel()
             # What nobody waits for must not pile up behind a batch that is stuck.
-            self.waiting.pop(done, None)
+            self.waiting.pop(future, None)
 
     def _dispatch(self, turns: int) -> None:
         if turns:
@@ -62,16 +71,54 @@ class BatchQueue(Generic[T, R]):
             self._loop.call_soon_threadsafe(self._finish, [*batch], results)
 
     def _finish(self, futures: list[asyncio.Future[R]], results: Sequence[R | Exception]) -> None:
-        for done, result in zip(futures, results, strict=True):
-            if done.done():
+        for future, result in zip(futures, results, strict=True):
+            if future.done():
                 continue
             if isinstance(result, Exception):
-                done.set_exception(result)
+                future.set_exception(result)
             else:
-                done.set_result(result)
+                future.set_result(result)
         self._dispatch(self._linger)
 
 
-def _expire(done: asyncio.Future[R], exempt: Callable[[], bool]) -> None:
-    if not (done.done() or exempt()):
-        done.set_exception(TimeoutError())
+def _expire(future: asyncio.Future[R], exempt: Callable[[], bool]) -> None:
+    if not (future.done() or exempt()):
+        future.set_exception(TimeoutError())
+
+
+class ReadQueues:
+    """One stream's queues for reading, one for each purpose, so that no view delays a predict."""
+
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._queues: dict[Purpose, BatchQueue[Callable[[], Any], Any]] = defaultdict(
+            partial(BatchQueue, _call_each)
+        )
+
+    async def run(self, purpose: Purpose, function: Callable[..., R], *tasks: StreamTask) -> R:
+        """Call `function` with the tasks' states, locked. Only the wait for them is limited."""
+        started = False
+
+        def job() -> R | Exception:
+            nonlocal started
+            try:
+                with ExitStack() as locks:
+                    states = [locks.enter_context(task.reading()) for task in tasks]
+                    started = True
+                    return function(*states)
+            except Exception as error:
+                return error
+
+        seconds = VIEW_TIMEOUT_SECONDS if purpose == "view" else TIMEOUT_SECONDS
+        try:
+            result: R = await self._queues[purpose].submit(job, seconds, lambda: started)
+        except TimeoutError:
+            busy = f"is slow: it was busy for {seconds:g} s"
+            known = next(filter(None, map(of_runner, tasks)), None)
+            trouble = known or Trouble.of(Shard(self._stream), "slow", busy)
+            raise HttpError(503, trouble.reason, trouble) from None
+        return result
+
+
+def _call_each(jobs: list[Callable[[], R]]) -> list[R]:
+    return [job() for job in jobs]

@@ -1,4 +1,4 @@
-"""Request bodies: their shapes, their limits, and the inputs that they become."""
+"""Request bodies: their shapes, and the inputs that they become."""
 
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -9,9 +9,8 @@ from headrace.errors import EventError
 from headrace.features.decoding import decode_fields, nan_to_null
 from headrace.features.schema import MAX_EVENT_BYTES
 from headrace.features.values import to_id
-from headrace.service.refusal import RefusalError
+from headrace.service.responses import HttpError
 from headrace.stream.processor.records import BrokenRow, Input
-from headrace.stream.settings import Settings
 
 MAX_BATCH = 1_000
 _TOO_DEEP = "the JSON is nested too deep"
@@ -57,9 +56,13 @@ class _AnyId(Struct):
 Body = Predict | Learn | Relabel | Forget | Malformed
 _SHAPES: dict[Verb, Any] = {"predict": Predict, "learn": Learn, "label": Relabel, "forget": Forget}
 _BOUNDED = Meta(max_length=MAX_BATCH)
-ONE_OR_MANY = {verb: one | Annotated[list[one], _BOUNDED] for verb, one in _SHAPES.items()}  # type: ignore[valid-type]
 _DECODERS = {verb: json.Decoder(shape) for verb, shape in _SHAPES.items()}
 _split = json.Decoder(Annotated[list[Raw], _BOUNDED]).decode
+
+
+def one_or_many(verb: Verb) -> Any:
+    shape = _SHAPES[verb]
+    return shape | Annotated[list[shape], _BOUNDED]  # type: ignore[valid-type]
 
 
 def parse(verb: Verb, data: bytes) -> Body | list[Body]:
@@ -70,11 +73,11 @@ def parse(verb: Verb, data: bytes) -> Body | list[Body]:
             return [_parse_one(verb, text) for text in _split(data)]
         return _parse_one(verb, data)
     except ValidationError as error:
-        raise RefusalError(422, str(error)) from None
+        raise HttpError(422, str(error)) from None
     except RecursionError:
         return Malformed(data, _TOO_DEEP, verb)
     except (DecodeError, ValueError) as error:
-        raise RefusalError(400, f"the body is not valid JSON: {error}") from None
+        raise HttpError(400, f"the body is not valid JSON: {error}") from None
 
 
 def _parse_one(verb: Verb, text: bytes | Raw) -> Body:
@@ -94,24 +97,21 @@ def encode(body: Body) -> bytes:
     return body.text if isinstance(body, Malformed) else json.encode(body)
 
 
-def only_reads(body: Body, settings: Settings) -> bool:
-    predicts = body.verb == "predict" if isinstance(body, Malformed) else isinstance(body, Predict)
-    # With no target no label will come, so there is nothing to keep an event for.
-    return predicts and (body.id is None or settings.target is None)
-
-
-def fields_of(body: Predict | Learn) -> dict[str, Any]:
+def fields_of(body: Body) -> dict[str, Any]:
     """Flatten and check the features, just as for a record in a topic."""
+    if isinstance(body, Malformed):
+        raise EventError(body.reason)
+    assert isinstance(body, Predict | Learn)
     try:
         return decode_fields(json.encode(body.features))
     except RecursionError:
         raise EventError(_TOO_DEEP) from None
 
 
-def to_input(body: Body, settings: Settings) -> Input:
+def to_input(body: Body, target: str | None) -> Input:
     """A body that is refused here becomes a broken row, so that the step counts and lists it."""
     try:
-        return _checked(body, settings)
+        return _checked(body, target)
     except EventError as error:
         text = b""
         with suppress(RecursionError):
@@ -123,18 +123,16 @@ def to_input(body: Body, settings: Settings) -> Input:
         return Input("broken", json.encode(row), "http", id=id)
 
 
-def _checked(body: Body, settings: Settings) -> Input:
-    if isinstance(body, Malformed):
-        raise EventError(body.reason)
+def _checked(body: Body, target: str | None) -> Input:
     if isinstance(body, Relabel | Forget):
         return Input("label" if isinstance(body, Relabel) else "forget", json.encode(body), "http")
     fields, label = fields_of(body), body.label if isinstance(body, Learn) else None
-    if settings.target is None:
+    if target is None:
         if label is not None:
             raise EventError("the stream has no target, so it takes no `label`")
     elif isinstance(body, Learn) and label is None:
         raise EventError("the stream has a target, so `label` is required")
     else:
         # Whatever the features hold under the target's name, a predict must not learn from it.
-        fields[settings.target] = label
+        fields[target] = label
     return Input("event", json.encode(fields), "http", id=to_id(body.id))

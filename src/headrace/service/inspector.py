@@ -1,4 +1,4 @@
-"""Inspecting streams beside the service's real work: on copies, one at a time, not often."""
+"""Inspections for HTTP: run on copies of the state, one at a time for each stream, and cached."""
 
 import asyncio
 from collections import defaultdict
@@ -7,53 +7,39 @@ from typing import Any
 
 from headrace.errors import ConfigError
 from headrace.explain.inspection import inspection
-from headrace.service.dashboard.view import knowledge_view
-from headrace.service.refusal import RefusalError
-from headrace.service.routing import Router
+from headrace.service.responses import HttpError
+from headrace.service.routing import StreamHandler
 
-FRESH_SECONDS = 10
+CACHE_SECONDS = 10
 MAX_WAITING = 8
 
-_Question = tuple[str, tuple[str, ...], int]
-"""A stream, its models, and its count of forgotten events: no answer outlives a forget."""
+_Key = tuple[str, tuple[str, ...], int]
+"""A stream, its models, and its count of forgotten events: no result outlives a forget."""
 
 
 class Inspector:
-    def __init__(self, router: Router) -> None:
-        self._router = router
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._running: dict[_Question, asyncio.Task[dict[str, Any]]] = {}
-        self._fresh: dict[_Question, dict[str, Any]] = {}
+    def __init__(self) -> None:
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._cache: dict[_Key, asyncio.Task[dict[str, Any]]] = {}
 
-    async def inspect(self, stream: str, models: Sequence[str] = ()) -> dict[str, Any]:
-        """Those who ask the same at about the same time share one answer."""
-        pace = await self._router.pace(stream, None)
-        question = stream, tuple(dict.fromkeys(models)), pace.forgotten
-        if question in self._fresh:
-            return self._fresh[question]
-        if question not in self._running:
-            if sum(each[0] == stream for each in self._running) >= MAX_WAITING:
-                raise RefusalError(429, "too many inspections are waiting; slow down")
-            self._running[question] = asyncio.create_task(self._work_out(question))
-        return await asyncio.shield(self._running[question])
+    async def inspect(self, stream: StreamHandler, models: Sequence[str] = ()) -> dict[str, Any]:
+        key = stream.name, tuple(dict.fromkeys(models)), (await stream.stats()).forgotten
+        if key not in self._cache:
+            waiting = [name for (name, *_), task in self._cache.items() if not task.done()]
+            if waiting.count(stream.name) >= MAX_WAITING:
+                raise HttpError(429, "too many inspections are waiting; slow down")
+            self._cache[key] = asyncio.create_task(self._run(stream, key))
+        return await asyncio.shield(self._cache[key])
 
-    async def exhibits(self, stream: str) -> dict[str, Any]:
-        found = await self.inspect(stream)
-        return await self._router.reads.read(stream, "view", [], lambda _: knowledge_view(found))
-
-    async def _work_out(self, question: _Question) -> dict[str, Any]:
-        stream, models, _ = question
+    async def _run(self, stream: StreamHandler, key: _Key) -> dict[str, Any]:
+        lifetime = 0
         try:
-            async with self._turns[stream]:
-                states = await self._router.copies(stream)
-                found = await self._router.reads.read(
-                    stream, "inspect", [], lambda _: inspection(states, models)
-                )
+            async with self._locks[stream.name]:
+                states = [await stream.copy(shard, "inspect") for shard in stream.shards]
+                found = await stream.reads.run("inspect", lambda: inspection(states, key[1]))
+            lifetime = CACHE_SECONDS if found["learned"] else 0
+            return found
         except ConfigError as error:
-            raise RefusalError(404, str(error)) from None
+            raise HttpError(404, str(error)) from None
         finally:
-            del self._running[question]
-        if found["learned"]:
-            self._fresh[question] = found
-            asyncio.get_running_loop().call_later(FRESH_SECONDS, self._fresh.pop, question)
-        return found
+            asyncio.get_running_loop().call_later(lifetime, self._cache.pop, key)

@@ -1,33 +1,30 @@
 """`/metrics`. Each worker reports the shards that it runs. No label holds text from an event."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any, get_args
 
 from msgspec.structs import fields
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    Metric,
-    SummaryMetricFamily,
-)
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
 from headrace.errors import LogError
+from headrace.service.batching import ReadQueues
 from headrace.service.host import Host
-from headrace.service.reads import Reads
-from headrace.service.refusal import RefusalError
+from headrace.service.responses import HttpError
 from headrace.stream.processor.report import report
-from headrace.stream.processor.state import Counts, State
+from headrace.stream.processor.state import Counts
 from headrace.stream.runtime.health import Cause
 from headrace.stream.runtime.task import StreamTask
 from headrace.stream.topics import Shard
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-PATIENCE_SECONDS = 1.0
+_READ_SECONDS = 1.0
 _SHARD = ["stream", "shard"]
 _LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _SCORES = (
@@ -45,7 +42,7 @@ _GAUGES = {
 
 
 class Prometheus(Collector):
-    def __init__(self, host: Host, reads: Reads) -> None:
+    def __init__(self, host: Host, reads: Callable[[str], ReadQueues]) -> None:
         self._host, self._reads = host, reads
         self._reports: dict[Shard, dict[str, Any]] = {}
         self._reading: dict[Shard, asyncio.Task[None]] = {}
@@ -59,90 +56,68 @@ class Prometheus(Collector):
             buckets=_LATENCY_BUCKETS,
             registry=self._registry,
         )
-        self._latency_of = cache(latency.labels)
-
-    def observe(self, route: str, code: int, seconds: float) -> None:
-        self._latency_of(route, code).observe(seconds)
+        self.latency = cache(latency.labels)
 
     async def exposition(self) -> bytes:
-        """A shard that is too busy to be read in time gives its last figures."""
+        """A shard that is too busy to be read in time gives its last report."""
         for shard in self._host.shards:
-            if not (runner := self._host.runner(shard)):
+            if not (task := self._host.runner(shard)):
                 self._reports.pop(shard, None)
             elif shard not in self._reading:
-                self._reading[shard] = asyncio.create_task(self._read(runner))
+                self._reading[shard] = asyncio.create_task(self._read(task))
         if self._reading:
-            await asyncio.wait(self._reading.values(), timeout=PATIENCE_SECONDS)
+            await asyncio.wait(self._reading.values(), timeout=_READ_SECONDS)
         return generate_latest(self._registry)
 
+    async def _read(self, task: StreamTask) -> None:
+        reads = self._reads(task.shard.stream)
+        try:
+            with suppress(LogError, HttpError):
+                self._reports[task.shard] = await reads.run("view", lambda s: report([s]), task)
+        finally:
+            del self._reading[task.shard]
+
     def collect(self) -> Iterator[Metric]:
-        ready = not self._host.not_ready()
-        yield GaugeMetricFamily("headrace_ready", "1 when /readyz answers 200.", value=ready)
-        yield self._trouble()
-        shards = dict(self._shards())
-        for count in (field.name for field in fields(Counts)):
-            counter = CounterMetricFamily(
-                f"headrace_{count}", f"The report's `{count}`.", labels=_SHARD
-            )
-            for labels, figures in shards.items():
-                if count in figures:
-                    counter.add_metric(labels, figures[count])
-            yield counter
-        for key, (name, about) in _GAUGES.items():
-            gauge = GaugeMetricFamily(f"headrace_{name}", about, labels=_SHARD)
-            for labels, figures in shards.items():
-                if figures.get(key) is not None:
-                    gauge.add_metric(labels, figures[key])
-            yield gauge
+        yield Gauge("headrace_ready", "1 when /readyz answers 200.", not self._host.not_ready())
+        about = "1 while a shard is stopped or slow for this cause."
+        troubles = Gauge("headrace_trouble", about, labels=[*_SHARD, "cause"])
         about = "Time to learn and commit a batch."
         batches = SummaryMetricFamily("headrace_batch_duration_seconds", about, labels=_SHARD)
-        for labels, figures in shards.items():
-            batches.add_metric(labels, *figures["batches"])
-        yield batches
-        yield from (_score_family(score, shards) for score in _SCORES)
-
-    def _shards(self) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+        reports: dict[tuple[str, str], dict[str, Any]] = {}
         for shard in self._host.shards:
-            if runner := self._host.runner(shard):
-                process = {
-                    "lag": runner.source.lag(),
-                    "state_bytes": runner.committer.state_bytes,
-                    "batches": (runner.meter.batches, runner.meter.batch_seconds),
-                }
-                yield (shard.stream, str(shard.number)), self._reports.get(shard, {}) | process
-
-    def _trouble(self) -> Metric:
-        about = "1 while a shard is stopped or slow for this cause."
-        gauge = GaugeMetricFamily("headrace_trouble", about, labels=[*_SHARD, "cause"])
-        for shard in self._host.shards:
-            if (trouble := self._host.trouble(shard)) or self._host.runner(shard):
-                for cause in get_args(Cause):
-                    value = trouble is not None and trouble.cause == cause
-                    gauge.add_metric([shard.stream, str(shard.number), cause], value)
-        return gauge
-
-    async def _read(self, runner: StreamTask) -> None:
-        shard = runner.shard
-        try:
-            with suppress(LogError, RefusalError):
-                figures = await self._reads.read(shard.stream, "view", [runner], _figures)
-                self._reports[shard] = figures
-        finally:
-            del self._reading[shard]
+            labels = shard.stream, str(shard.number)
+            task, trouble = self._host.runner(shard), self._host.trouble(shard)
+            for cause in get_args(Cause) if task or trouble else ():
+                troubles.add_metric([*labels, cause], bool(trouble and trouble.cause == cause))
+            if task:
+                batches.add_metric(labels, task.meter.batches, task.meter.batch_seconds)
+                live = {"lag": task.source.lag(), "state_bytes": task.committer.state_bytes}
+                last = self._reports.get(shard, {})
+                reports[labels] = last.get("verdicts", {}) | last | live
+        yield from (troubles, batches, *_report_metrics(reports))
 
 
-def _figures(states: list[State]) -> dict[str, Any]:
-    figures = report(states)
-    scores = figures["models"] | {"answer": figures["answer"]}
-    return {**figures.get("verdicts", {}), **figures, "scores": scores}
+def _report_metrics(reports: dict[tuple[str, str], dict[str, Any]]) -> Iterator[Metric]:
+    for count in (field.name for field in fields(Counts)):
+        counter = Counter(f"headrace_{count}", f"The report's `{count}`.", labels=_SHARD)
+        yield _filled(counter, count, reports)
+    for key, (name, about) in _GAUGES.items():
+        yield _filled(Gauge(f"headrace_{name}", about, labels=_SHARD), key, reports)
+    scores = {
+        (*labels, model, span): spans[span]
+        for labels, whole in reports.items()
+        if "models" in whole
+        for model, spans in (whole["models"] | {"answer": whole["answer"]}).items()
+        for span in ("rolling", "total")
+    }
+    for score in _SCORES:
+        about = f"A model's {score}, over the rolling window or in total."
+        gauge = Gauge(f"headrace_{score}", about, labels=[*_SHARD, "model", "span"])
+        yield _filled(gauge, score, scores)
 
 
-def _score_family(score: str, shards: dict[tuple[str, str], dict[str, Any]]) -> Metric:
-    about = f"A model's {score}, over the rolling window or in total."
-    gauge = GaugeMetricFamily(f"headrace_{score}", about, labels=[*_SHARD, "model", "span"])
-    for labels, figures in shards.items():
-        for model, spans in figures.get("scores", {}).items():
-            for span in ("rolling", "total"):
-                if (value := spans[span].get(score)) is not None:
-                    gauge.add_metric([*labels, model, span], value)
-    return gauge
+def _filled(family: Counter | Gauge, key: str, by_labels: dict[Any, dict[str, Any]]) -> Metric:
+    for labels, values in by_labels.items():
+        if values.get(key) is not None:
+            family.add_metric(labels, values[key])
+    return family

@@ -53,14 +53,14 @@ def stream_view(states: Sequence[State], final: dict[str, Any] | None = None) ->
     }
 
 
-def knowledge_view(found: dict[str, Any]) -> dict[str, Any]:
+def figures_view(found: dict[str, Any]) -> dict[str, Any]:
     return {"learned": found["learned"], "sections": sections(found)}
 
 
 def saved_view(states: Sequence[State], final: dict[str, Any] | None = None) -> dict[str, Any]:
     """All that a page with no server can show. A `final` report may add hold-out scores."""
     found = inspection(states) | (final or {})
-    return stream_view(states, final) | {"knowledge": knowledge_view(found)}
+    return stream_view(states, final) | {"knowledge": figures_view(found)}
 
 
 def _curves(states: Sequence[State], whole: dict[str, Any]) -> dict[str, Any]:

@@ -66,7 +66,7 @@ function showTrouble(name, trouble) {
 
 function pageOf(name) {
   if (!pages.has(name)) {
-    const knowledge = new Knowledge(() => callStream(name, "exhibits"));
+    const knowledge = new Knowledge(() => callStream(name, "figures"));
     pages.set(name, new StreamPage(knowledge, new Labelling(name), new Trial(name)));
   }
   return pages.get(name);
