@@ -2,7 +2,8 @@ from random import Random
 
 import pytest
 
-from headrace.learners.stats.calibration import Calibrator, softmax
+from headrace.learners.softmax import softmax
+from headrace.learners.stats.calibration import Calibrator
 
 
 @pytest.mark.parametrize("true_slope", [0.1, 1.0, 5.0])

@@ -5,8 +5,6 @@ from river import forest
 
 from headrace.errors import ConfigError
 from headrace.learners import registry
-from headrace.learners.arf.base import ForestParameters
-from headrace.learners.arf.classifier_tree import ClassTree
 from headrace.learners.model import Features
 from headrace.learners.preprocessing import encoding
 from headrace.learners.river_private import NativeTree
@@ -29,19 +27,20 @@ def test_the_classifier_runs_compiled_trees_with_categories_and_any_limits():
     model = trained(
         "arf", "classification", stream("classification", 100), memory_mb=1, max_depth=3
     )
-    assert {type(tree.native) for tree in model.forest.trees()} == {NativeTree}
+    assert {type(tree.native) for tree in model.trees()} == {NativeTree}
 
 
-def test_a_class_tree_is_the_tree_of_rivers_forest():
-    parameters = ForestParameters(max_features=1.0)
-    ours = ClassTree.plant(parameters, width=3, classes=2, seed=0)
-    theirs = forest.ARFClassifier(max_features=3, tau=parameters.tau)._new_base_model()
+def test_a_classification_tree_is_the_tree_of_rivers_forest():
+    model = registry.create("arf", "classification", {"max_features": 1.0})
+    model.encoder.width = 3
+    ours = model._new_tree()
+    theirs = forest.ARFClassifier(max_features=3, tau=model.parameters.tau)._new_base_model()
     examples = list(endless_detail("classification", 500))
     classes = list(dict.fromkeys(y for _, y in examples))
     for x, y in examples:
         ours.learn(list(x.numbers.values()), classes.index(y), 6)
         theirs.learn_one(x.numbers, y, w=6)
-    assert ours.leaves == theirs.n_leaves > 3
+    assert len(ours.leaf_depths()) == theirs.n_leaves > 3
     for x, _ in examples:
         shares = dict(zip(classes, ours.predict(list(x.numbers.values())), strict=True))
         assert shares == pytest.approx(theirs.predict_proba_one(x.numbers))

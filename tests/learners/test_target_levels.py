@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from headrace.learners.model import Features
-from headrace.learners.preprocessing.target_scaling import TargetScaler
+from headrace.learners.preprocessing.scaling import TargetScaler
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 
 TASK = "regression"
@@ -36,7 +36,7 @@ def fitted(values):
 
 @pytest.mark.parametrize("name", FEW)
 @pytest.mark.parametrize("kind", LEVELS)
-def test_learns_both_levels_despite_a_wild_target(name, kind):
+def test_learns_both_levels_despite_an_outlier(name, kind):
     usual, _, other, *_ = LEVELS[kind]
     examples = list(two_levels(1000, *LEVELS[kind]))
     examples[300] = examples[300][0], 1e12
@@ -67,7 +67,7 @@ def test_a_sentinel_stays_out_of_range(sentinel, every):
     assert abs(scaler.clip(sentinel)) < 1000
 
 
-def test_one_run_of_wild_values_is_no_level():
+def test_one_run_of_outliers_is_no_level():
     random = Random(0)
     scaler = fitted(random.gauss(0, 1e9 if 500 <= i < 508 else 1) for i in range(600))
     assert scaler.clip(1e9) < 100

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
-from headrace.learners.tree.mondrian_tree import ClassTree
+from headrace.learners.tree.mondrian import MondrianTree
 from headrace.learners.tree.node import EncodedTarget
 from tests import needs
 from tests.learners.streams import loss, restored, run, stored, stream, trained
@@ -150,15 +150,18 @@ def test_more_trees_err_less_and_the_seed_matters(name):
     assert many < one != other
 
 
-def test_a_mondrian_tree_is_rivers():
-    ours, theirs = ClassTree.plant(3, Random(1).getrandbits(64)), MondrianTreeClassifier(seed=1)
+def test_a_mondrian_tree_is_rivers(monkeypatch):
+    ours, theirs = registry.create("mondrian", "classification"), MondrianTreeClassifier(seed=1)
+    ours.trees = [MondrianTree(ours._new_native(3, Random(1).getrandbits(64)), 3)]
+    ours.target.indices = {"a": 0, "b": 1}
+    monkeypatch.setattr(ours, "_point", lambda point: point)
     for index, (x, y) in enumerate(endless_detail("classification", 200)):
-        point, slot = dict(enumerate(x.numbers.values())), int(index > 0 and y == "True")
+        point, label = dict(enumerate(x.numbers.values())), int(index > 0 and y == "True")
         if len(known := theirs.predict_proba_one(point)) == 2:
-            assert ours.predict(point, [0, 1]) == list(known.values())
-        ours.learn(point, EncodedTarget(slot, 1.0), 1.0, 2**20)
-        theirs.learn_one(point, slot)
-    assert ours.leaves > 10
+            assert [*ours._predict(point).values()] == pytest.approx([*known.values()], abs=1e-15)
+        ours._learn_point(point, EncodedTarget(label, 1.0), 2**20)
+        theirs.learn_one(point, label)
+    assert ours.describe()["trees"][0]["leaves"] > 10
 
 
 @each_task

@@ -1,27 +1,32 @@
-"""The adaptive random forest's loop: online bagging, drift detectors and background trees.
+"""The adaptive random forest's loop: online bagging, ADWIN drift detectors and background trees.
 
 It is the algorithm of River's `BaseForest`, with each tree's prediction made once and shared by
 voting, scoring and drift detection.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import accumulate
 from math import exp, factorial
 from random import Random
-from typing import Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
 from headrace import stored
+from headrace.learners.model import Features
+from headrace.learners.preprocessing.encoding import TreeEncoder
 from headrace.learners.river_private import Detector, dump_native, load_native
+from headrace.learners.tree.node import Node
+from headrace.learners.tree.outline import outline
+from headrace.learners.tree.targets import TreeTarget
 
 _ERROR_FADE = 0.03
 _REVIEW_EVERY = 200  # Events between checks of the trees' sizes and of the challenger.
 _LONGEST_TRIAL = 32  # In reviews.
 _CLEAR_WIN = 0.5  # The challenger must have less than this share of a voter's error.
-_OUTGROWN = 1.25  # A tree planted for this many times fewer inputs is out of date.
+_OUTGROWN = 1.25  # A tree with no split is replaced once there are this many times more inputs.
 
 
 class ForestParameters(Struct, frozen=True):
@@ -44,30 +49,28 @@ class ForestParameters(Struct, frozen=True):
         return self.memory_mb * 2**20 / (2 * self.n_models + 1)
 
 
-class Tree(Protocol):
-    planted_width: int
+class ForestTree(Protocol):
+    initial_width: int
 
-    @property
-    def learn(self) -> Callable[[Any, Any, float], None]:
-        """Takes an example, its target and its weight."""
+    def predict(self, example: Any, /) -> Any: ...
 
-    @property
-    def leaves(self) -> int: ...
+    def learn(self, example: Any, y: Any, weight: float, /) -> None: ...
 
-    @property
-    def depth(self) -> int: ...
+    def leaf_depths(self) -> list[int]: ...
 
-    def limit(self, size: float) -> bool:
-        """Stop growing at this many bytes. Tell whether the tree is far beyond that already."""
+    def limit(self, max_bytes: float) -> bool:
+        """Stop growing at this size. Tell whether the tree is far beyond it already."""
+
+    def as_nodes(self) -> Node:
+        """Copy the tree, to be shown."""
 
     def dump(self) -> Any: ...
 
 
-T = TypeVar("T", bound=Tree)
+T = TypeVar("T", bound=ForestTree)
 
 
-@dataclass(slots=True)
-class Member(Generic[T]):
+class ForestMember(Struct, Generic[T]):
     tree: T
     warning: Detector
     drift: Detector
@@ -80,7 +83,7 @@ class Member(Generic[T]):
         return self.error * detector.get_width() > detector.get_total()
 
 
-class Tally(Struct):
+class ForestCounters(Struct):
     events: int = 0
     warnings: int = 0
     drifts: int = 0
@@ -89,42 +92,109 @@ class Tally(Struct):
     trial_age: int = 0
 
 
-class Forest(Generic[T]):
+class AdaptiveRandomForest(ABC, Generic[T]):
     """The voting trees, and after them one challenger, which learns but does not vote.
 
-    A leaf draws its inputs once, so a tree may never find a column that came late or woke late.
-    Its error stays level, and no detector fires. The challenger is planted anew from time to
-    time and takes the place of any tree that it beats.
+    A leaf draws its inputs once, so a tree may never find a column that became useful late.
+    Its error stays level, and no detector fires. The challenger is restarted from time to time,
+    and takes the place of any tree that it beats.
     """
 
-    def __init__(self, parameters: ForestParameters, seed: int, plant: Callable[[], T]) -> None:
-        self.parameters = parameters
-        self.random = Random(seed)
-        self.plant = plant
-        self.members: list[Member[T]] = []
-        self.tally = Tally()
-        self._weights = _poisson_by_byte(parameters.lambda_value)
+    Parameters = ForestParameters
+    target_type: ClassVar[type[TreeTarget]]
 
-    def replant(self) -> None:
-        self.members = [self._member(self.plant()) for _ in range(self.parameters.n_models + 1)]
+    def __init__(self, parameters: ForestParameters, seed: int) -> None:
+        self.parameters, self.random = parameters, Random(seed)
+        self.encoder = TreeEncoder()
+        self.target: Any = self.target_type()
+        self.members: list[ForestMember[T]] = []
+        self.counters = ForestCounters()
+        self._weights = _poisson_by_byte(parameters.lambda_value)
+        # The last event predicted, encoded, and the votes on it, for the `learn` that follows.
+        self._last: tuple[Features, Any, list[Any]] | None = None
+
+    @property
+    def width(self) -> int:
+        return self.encoder.width or 1
 
     def trees(self) -> Iterator[T]:
-        for member in self.members:
-            yield member.tree
-            if member.background is not None:
-                yield member.background
+        return (tree for m in self.members for tree in (m.tree, m.background) if tree is not None)
 
-    def best_tree(self) -> T:
-        return min(self.members[:-1], key=lambda member: member.error).tree
+    def predict(self, x: Features) -> Any:
+        return self._combine(self._votes(x)[1]) if self.members else None
 
-    def replant_saplings(self, width: int) -> None:
+    def learn(self, x: Features, y: Any) -> None:
+        (example, votes), self._last = self._votes(x), None
+        width = self.width
+        if self.encoder.update(x):
+            example = self._encode(x)
+            if self.width > width:
+                self._extend()
+        self._learn_members(example, *self._score(votes, y))
+        self.encoder.update_outcomes(x, self.target.outcome(y))
+        self.counters.events += 1
+        if self.counters.events % _REVIEW_EVERY == 0:
+            self._limit_sizes()
+            self._review_challenger()
+
+    def retire(self, names: Set[str]) -> None:
+        self._last = None
+        self.encoder.retire(names)
+
+    def forget_text(self, x: Features) -> None:
+        self._last = None
+        self.encoder.forget_text(x)
+
+    def describe(self) -> dict[str, Any]:
+        summary: dict[str, Any] = {"inputs": self.encoder.used}
+        if voters := self.members[:-1]:
+            best = min(voters, key=lambda member: member.error).tree
+            summary["tree"] = outline(best.as_nodes(), self.encoder, self.target, scaled=True)
+        shapes = [(member.tree.leaf_depths(), member.error) for member in voters]
+        return summary | {
+            "learned": self.counters.events,
+            "warnings": self.counters.warnings,
+            "drifts": self.counters.drifts,
+            "promotions": self.counters.promotions,
+            "trees": [{"leaves": len(d), "depth": max(d), "error": error} for d, error in shapes],
+        }
+
+    @abstractmethod
+    def _new_tree(self) -> T: ...
+
+    @abstractmethod
+    def _encode(self, x: Features) -> Any: ...
+
+    @abstractmethod
+    def _combine(self, votes: list[Any]) -> Any:
+        """Weigh the votes by their trees' errors. The last, the challenger's, is left out."""
+
+    @abstractmethod
+    def _score(self, votes: list[Any], y: Any) -> tuple[float, Sequence[float]]:
+        """Give the target as the trees learn it, and each vote's loss, from 0 to 1."""
+
+    def _votes(self, x: Features) -> tuple[Any, list[Any]]:
+        if (last := self._last) is None or last[0] is not x:
+            example = self._encode(x)
+            self._last = last = x, example, [m.tree.predict(example) for m in self.members]
+        return last[1:]
+
+    def _reset(self) -> None:
+        self._last = None
+        self.members = [self._new_member() for _ in range(self.parameters.n_models + 1)]
+
+    def _new_member(self) -> ForestMember[T]:
+        warning, drift = self.parameters.warning_delta, self.parameters.drift_delta
+        return ForestMember(self._new_tree(), Detector(warning), Detector(drift))
+
+    def _extend(self) -> None:
         """Give trees that have not split yet a fair draw from inputs that have multiplied."""
         for member in self.members:
-            if member.tree.leaves == 1 and width >= _OUTGROWN * member.tree.planted_width:
-                member.tree = self.plant()
+            is_outgrown = self.width >= _OUTGROWN * member.tree.initial_width
+            if is_outgrown and len(member.tree.leaf_depths()) == 1:
+                member.tree = self._new_tree()
 
-    def learn(self, example: Any, y: Any, losses: Sequence[float]) -> None:
-        """Learn an example, given the loss of each member's prediction for it."""
+    def _learn_members(self, example: Any, y: float, losses: Sequence[float]) -> None:
         weights = self.random.randbytes(len(losses)).translate(self._weights)
         for member, loss, weight in zip(self.members, losses, weights, strict=True):
             member.error += _ERROR_FADE * (loss - member.error)
@@ -136,89 +206,70 @@ class Forest(Generic[T]):
                     self._on_warning(member)
                 if member.drift.update(loss) and member.is_worsening(member.drift):
                     self._on_drift(member)
-        self.tally.events += 1
-        if self.tally.events % _REVIEW_EVERY == 0:
-            self._limit_sizes()
-            self._judge_challenger()
 
-    def _on_warning(self, member: Member[T]) -> None:
+    def _on_warning(self, member: ForestMember[T]) -> None:
         member.warning = Detector(self.parameters.warning_delta)
         if member is not self.members[-1]:
-            member.background = self.plant()
-            self.tally.warnings += 1
+            member.background = self._new_tree()
+            self.counters.warnings += 1
 
-    def _on_drift(self, member: Member[T]) -> None:
-        member.tree, member.background = member.background or self.plant(), None
+    def _on_drift(self, member: ForestMember[T]) -> None:
+        member.tree, member.background = member.background or self._new_tree(), None
         member.warning = Detector(self.parameters.warning_delta)
         member.drift = Detector(self.parameters.drift_delta)
-        self.tally.drifts += member is not self.members[-1]
+        self.counters.drifts += member is not self.members[-1]
 
     def _limit_sizes(self) -> None:
-        size = self.parameters.tree_bytes
         for member in self.members:
-            if member.tree.limit(size):
-                member.tree = self.plant()
-            if member.background is not None and member.background.limit(size):
+            if member.tree.limit(self.parameters.tree_bytes):
+                member.tree = self._new_tree()
+            if member.background and member.background.limit(self.parameters.tree_bytes):
                 member.background = None
 
-    def _judge_challenger(self) -> None:
-        *voters, challenger = self.members
+    def _review_challenger(self) -> None:
+        (*voters, challenger), counters = self.members, self.counters
         worst = max(range(len(voters)), key=lambda index: voters[index].error)
-        self.tally.trial_age += 1
+        counters.trial_age += 1
         # Trials last 1, 2, 1, 4, 1, 2, 1, 8... reviews: many quick draws, and some deep trees.
-        trial_length = min(self.tally.trial & -self.tally.trial, _LONGEST_TRIAL)
+        trial_length = min(counters.trial & -counters.trial, _LONGEST_TRIAL)
         if challenger.error < _CLEAR_WIN * voters[worst].error:
             self.members[worst] = challenger
-            self.tally.promotions += 1
-        elif self.tally.trial_age < trial_length:
+            counters.promotions += 1
+        elif counters.trial_age < trial_length:
             return
-        self.members[-1] = self._member(self.plant())
-        self.tally.trial += 1
-        self.tally.trial_age = 0
+        self.members[-1] = self._new_member()
+        counters.trial += 1
+        counters.trial_age = 0
 
-    def _member(self, tree: T) -> Member[T]:
-        parameters = self.parameters
-        return Member(tree, Detector(parameters.warning_delta), Detector(parameters.drift_delta))
-
-    def dump(self) -> stored.trees.Forest[Any]:
+    def _dump_forest(self) -> tuple[stored.statistics.Encoder, stored.trees.Forest[Any]]:
         members = [
-            stored.trees.Member(
-                tree=member.tree.dump(),
-                warning=dump_native(member.warning),
-                drift=dump_native(member.drift),
-                error=member.error,
-                background=member.background and member.background.dump(),
+            stored.trees.ForestMember(
+                member.tree.dump(),
+                dump_native(member.warning),
+                dump_native(member.drift),
+                member.error,
+                member.background and member.background.dump(),
             )
             for member in self.members
         ]
-        tally = stored.convert(self.tally, stored.trees.Tally)
-        return stored.trees.Forest(members, tally, list(self.random.getstate()[1]))
+        counters = stored.convert(self.counters, stored.trees.ForestCounters)
+        forest = stored.trees.Forest(members, counters, list(self.random.getstate()[1]))
+        return stored.convert(self.encoder, stored.statistics.Encoder), forest
 
-    def load(self, state: stored.trees.Forest[Any], restore: Callable[[Any], T]) -> None:
+    def _load_forest(self, state: Any, load_tree: Callable[[Any], T]) -> None:
+        self.encoder = stored.convert(state.encoder, TreeEncoder)
         self.members = [
-            Member(
-                restore(member.tree),
+            ForestMember(
+                load_tree(member.tree),
                 load_native(Detector(), member.warning),
                 load_native(Detector(), member.drift),
                 member.error,
-                member.background and restore(member.background),
+                member.background and load_tree(member.background),
             )
-            for member in state.members
+            for member in state.forest.members
         ]
-        self.tally = stored.convert(state.tally, Tally)
-        self.random.setstate((Random.VERSION, tuple(state.random), None))
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "learned": self.tally.events,
-            "warnings": self.tally.warnings,
-            "drifts": self.tally.drifts,
-            "promotions": self.tally.promotions,
-            "trees": [
-                {"leaves": member.tree.leaves, "depth": member.tree.depth, "error": member.error}
-                for member in self.members[:-1]
-            ],
-        }
+        self.counters = stored.convert(state.forest.counters, ForestCounters)
+        self.random.setstate((Random.VERSION, tuple(state.forest.random), None))
 
 
 def _poisson_by_byte(rate: float) -> bytes:

@@ -1,114 +1,144 @@
-"""River's adaptive random forest classifier, for events of any shape, scale and length."""
+"""The adaptive random forest classifier, on the compiled trees of River's `ARFClassifier`."""
 
-from collections.abc import Set
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
 from math import fsum, nan
 from operator import mul
-from typing import Any, NamedTuple
+from random import Random
+from typing import Any
 
 from headrace import stored
-from headrace.learners.arf.base import Forest, ForestParameters
-from headrace.learners.arf.classifier_tree import ClassTree
-from headrace.learners.model import Features, Proba
-from headrace.learners.preprocessing.encoding import Encoder, Row
-from headrace.learners.tree.outline import FOREST_DEPTH, Outliner
+from headrace.learners.arf.base import AdaptiveRandomForest
+from headrace.learners.model import Features
+from headrace.learners.preprocessing.encoding import Row
+from headrace.learners.river_private import NativeTree, dump_native, load_native
+from headrace.learners.tree.node import Node, parent_of
 from headrace.learners.tree.targets import ClassTarget
 
 _SHARPNESS = 4  # A tree's vote weighs its recent accuracy to this power.
+_BYTES_PER_GAUSSIAN = 48  # A leaf has one for each class and drawn input.
+_BYTES_PER_LEAF = 200
+_MIN_LEAVES = 16  # A leaf draws fewer inputs if the tree could not hold this many leaves.
 
 
-class _Poll(NamedTuple):
-    """What the trees said about an event, kept for the `learn` that usually follows."""
+@dataclass
+class ClassificationTree:
+    """A compiled Hoeffding tree, kept in step with the stream's inputs and classes."""
 
-    x: Features
-    row: Row
-    familiar: bool
-    votes: list[list[float]]
+    native: NativeTree
+    initial_width: int
+    drawn: int
+    width: int
+    classes: int
+    mean_weight: float
+
+    def __post_init__(self) -> None:
+        # The forest calls these for every event, so they lead straight to compiled code.
+        self.predict: Callable[[Row], list[float]] = self.native.predict_proba_one
+        self.learn: Callable[[Row, int, float], None] = self.native.learn_one
+
+    def leaf_depths(self) -> list[int]:
+        return [depth for input, *_, depth, _ in self.native.nodes() if input < 0]
+
+    def as_nodes(self) -> Node:
+        records = self.native.nodes()
+
+        def node(index: int) -> Node:
+            input, threshold, left, right, weights, *_ = records[index]
+            if input >= 0:
+                return parent_of(input, threshold, node(left), node(right))
+            sums = {label: weight for label, weight in enumerate(weights) if weight > 0}
+            total = fsum(sums.values())
+            return Node(round(total / self.mean_weight), total, sums)
+
+        return node(0)
+
+    def extend(self, width: int, classes: int) -> None:
+        if width > self.width:
+            self.native.add_features(width - self.width)
+        for _ in range(self.classes, classes):
+            self.native.add_class()
+        self.width, self.classes = width, classes
+
+    def limit(self, max_bytes: float) -> bool:
+        leaves = self.native.n_leaves()
+        used = leaves * (_BYTES_PER_LEAF + self.classes * (self.drawn + 1) * _BYTES_PER_GAUSSIAN)
+        if used >= max_bytes:
+            # No leaf will ever have waited long enough to try a split.
+            self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
+        return used > 2 * max_bytes and (leaves > 1 or self.drawn > 1)
+
+    def dump(self) -> stored.trees.ClassTree:
+        shape = self.initial_width, self.drawn, self.width, self.classes
+        return stored.trees.ClassTree(dump_native(self.native), *shape)
 
 
-class ForestClassifier:
-    Parameters = ForestParameters
-
-    def __init__(self, parameters: ForestParameters, seed: int) -> None:
-        self.parameters = parameters
-        self.classes: dict[str, int] = {}
-        self.encoder = Encoder()
-        self.forest = Forest(parameters, seed, self._plant)
-        self._last: _Poll | None = None
-
-    def predict(self, x: Features) -> Proba | None:
-        if not self.classes:
-            return None
-        self._last = poll = self._poll(x)
-        # The challenger comes last, and without a weight its vote is dropped.
-        weights = [(1 - member.error) ** _SHARPNESS for member in self.forest.members[:-1]]
-        shares = [sum(map(mul, weights, votes)) for votes in zip(*poll.votes, strict=True)]
-        total = fsum(shares)
-        if not total > 0:  # Every tree has just been planted.
-            return dict.fromkeys(self.classes, 1 / len(self.classes))
-        return {label: shares[index] / total for label, index in self.classes.items()}
+class ForestClassifier(AdaptiveRandomForest[ClassificationTree]):
+    target_type = ClassTarget
 
     def learn(self, x: Features, y: str) -> None:
-        poll, self._last = self._last, None
-        if y not in self.classes:
-            self.classes[y] = len(self.classes)
+        if y not in self.target.indices:
+            self.target.update(y)
+            self._last = None
+            if not self.members:
+                self._reset()
             self._extend()
-            poll = None
-        if poll is None or poll.x is not x:
-            poll = self._poll(x)
-        row, index = poll.row, self.classes[y]
-        if self.encoder.admit(x, poll.familiar):
-            row, _ = self.encoder.encode(x, missing=nan)
-            if len(row) > len(poll.row):
-                self._extend()
-        misses = [
-            (own := votes[index]) < 0.5 and (own < max(votes) or not own) for votes in poll.votes
-        ]
-        self.forest.learn(row, index, misses)
-        self.encoder.credit(x, index)
+        super().learn(x, y)
 
     def retire(self, names: Set[str]) -> None:
-        self._last = None
-        self.encoder.retire(names)
+        super().retire(names)
         if self.encoder.is_mostly_free():
             self.encoder.compact()
-            self.forest.replant()
-
-    def forget_text(self, x: Features) -> None:
-        self._last = None
-        self.encoder.forget_text(x)
-
-    def _poll(self, x: Features) -> _Poll:
-        row, familiar = self.encoder.encode(x, missing=nan)
-        return _Poll(x, row, familiar, [member.tree.predict(row) for member in self.forest.members])
-
-    def _shape(self) -> tuple[int, int]:
-        """Count inputs and classes, of which a compiled tree needs at least one and two."""
-        return max(self.encoder.width, 1), max(len(self.classes), 2)
-
-    def _plant(self) -> ClassTree:
-        return ClassTree.plant(self.parameters, *self._shape(), self.forest.random.getrandbits(64))
-
-    def _extend(self) -> None:
-        if not self.forest.members:
-            self.forest.replant()
-        width, classes = self._shape()
-        self.forest.replant_saplings(width)
-        for tree in self.forest.trees():
-            tree.extend(width, classes)
-
-    def dump(self) -> stored.models.ForestClassifier:
-        encoder = stored.convert(self.encoder, stored.statistics.Encoder)
-        return stored.models.ForestClassifier(list(self.classes), encoder, self.forest.dump())
-
-    def load(self, state: stored.models.ForestClassifier) -> None:
-        self.classes = {label: index for index, label in enumerate(state.classes)}
-        self.encoder = stored.convert(state.encoder, Encoder)
-        self.forest.load(state.forest, ClassTree.restore)
+            self._reset()
 
     def describe(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {"classes": list(self.classes), "inputs": self.encoder.used}
-        if self.forest.members:
-            root = self.forest.best_tree().as_nodes(self.parameters.lambda_value)
-            outliner = Outliner(self.encoder, ClassTarget(self.classes), readings=True)
-            summary["tree"] = outliner.outline(root, FOREST_DEPTH)
-        return summary | self.forest.describe()
+        return {"classes": list(self.target.indices)} | super().describe()
+
+    def dump(self) -> stored.models.ForestClassifier:
+        return stored.models.ForestClassifier(list(self.target.indices), *self._dump_forest())
+
+    def load(self, state: stored.models.ForestClassifier) -> None:
+        self.target = ClassTarget({label: index for index, label in enumerate(state.classes)})
+        self._load_forest(state, self._load_tree)
+
+    @property
+    def _classes(self) -> int:
+        return max(len(self.target.indices), 2)  # A compiled tree needs two.
+
+    def _new_tree(self) -> ClassificationTree:
+        parameters, width, classes = self.parameters, self.width, self._classes
+        affordable = parameters.tree_bytes / (_MIN_LEAVES * classes * _BYTES_PER_GAUSSIAN)
+        drawn = max(1, round(min(parameters.max_features * width, affordable)))
+        native = NativeTree(
+            n_features=width,
+            n_classes=classes,
+            max_features=drawn,
+            grace_period=parameters.grace_period,
+            max_depth=parameters.max_depth,
+            delta=parameters.delta,
+            tau=parameters.tau,
+            seed=Random(self.random.getrandbits(64)).getrandbits(64),  # As River derives it.
+        )
+        return ClassificationTree(native, width, drawn, width, classes, parameters.lambda_value)
+
+    def _load_tree(self, state: stored.trees.ClassTree) -> ClassificationTree:
+        native = load_native(NativeTree(n_features=1), state.native)
+        shape = state.initial_width, state.drawn, state.width, state.classes
+        return ClassificationTree(native, *shape, self.parameters.lambda_value)
+
+    def _extend(self) -> None:
+        super()._extend()
+        for tree in self.trees():
+            tree.extend(self.width, self._classes)
+
+    def _encode(self, x: Features) -> Row:
+        return self.encoder.encode(x, missing=nan)
+
+    def _combine(self, votes: list[list[float]]) -> Any:
+        weights = [(1 - member.error) ** _SHARPNESS for member in self.members[:-1]]
+        by_class = zip(*votes, strict=True)
+        return self.target.decode([sum(map(mul, weights, shares)) for shares in by_class])
+
+    def _score(self, votes: list[list[float]], y: str) -> tuple[int, Sequence[float]]:
+        index = self.target.indices[y]
+        return index, [(own := p[index]) < 0.5 and (own < max(p) or not own) for p in votes]

@@ -1,4 +1,4 @@
-"""What the two clusterers share: naming clusters, and describing them."""
+"""Stable names and summaries for the clusters of `kmeans` and `density`."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,28 +1,26 @@
-"""Clusters of any shape: dense regions with thin gaps between them."""
+"""`density`: DBSCAN or HDBSCAN on a sample of the stream, for clusters of any shape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from math import isqrt
 from random import Random
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from headrace import stored
 from headrace.learners.cluster import linkage
 from headrace.learners.cluster.base import inherit_names, summaries
 from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features
-from headrace.learners.neighbors.recent import Trail
-from headrace.learners.neighbors.reservoir import Memory, SampledModel, SampleSize
+from headrace.learners.neighbors.reservoir import Fit, ReservoirParameters, WindowedModel
 from headrace.learners.neighbors.space import Array, Space, squared_distances
 
-_TRAIL = 50  # The latest events in clusters, by which a moving cluster is followed.
-_LOST = 50  # This much noise in a row means that the stream has moved away.
+_WINDOW = 50  # The latest events in clusters, by which a moving cluster is followed.
+_MAX_NOISE_RUN = 50  # This much noise in a row means that the stream has moved away.
 
 
-class _Cores(Struct, frozen=True, dict=True):
-    space: Space
+class _Cores(Fit, frozen=True):
     coordinates: list[int]
     """Those that enough rows have."""
     points: list[list[float]]
@@ -32,24 +30,24 @@ class _Cores(Struct, frozen=True, dict=True):
     names: list[str]
     min_samples: int
 
-    def filled(self, rows: Sequence[Features]) -> Array:
-        return np.nan_to_num(self.space.points(rows)[:, self.coordinates])
+    def imputed(self, rows: Sequence[Features]) -> Array:
+        return super().imputed(rows)[:, self.coordinates]
 
-    def assign(self, rows: Sequence[Features], trail: Array | None = None) -> list[str]:
-        """Give each row the cluster of the nearest core point that reaches it.
+    def assign(self, rows: Sequence[Features], window: Array | None = None) -> list[str]:
+        """Give each row the cluster of the nearest core point whose radius it is in.
 
-        Failing that, a point of the trail can reach it on behalf of the nearest core point.
+        Failing that, it joins the nearest core if a point of the window is within that radius.
         """
         if not self.points:
             return [NOISE] * len(rows)
-        cores, reaches = self._arrays
+        cores, radii = self._arrays
         points = self.space.points(rows)[:, self.coordinates]
         distances = np.sqrt(squared_distances(points, cores))
-        beyond = distances > reaches
-        if trail is not None and len(lost := np.flatnonzero(beyond.all(axis=1))):
-            nearest = distances[lost].argmin(axis=1)
-            steps = np.sqrt(squared_distances(points[lost], trail).min(axis=1, initial=np.inf))
-            beyond[lost, nearest] = steps > reaches[nearest]
+        beyond = distances > radii
+        if window is not None and len(outside := np.flatnonzero(beyond.all(axis=1))):
+            nearest = distances[outside].argmin(axis=1)
+            steps = np.sqrt(squared_distances(points[outside], window).min(axis=1, initial=np.inf))
+            beyond[outside, nearest] = steps > radii[nearest]
         distances[beyond] = np.inf
         placed = (distances.min(axis=1) < np.inf) & ~np.isnan(points).all(axis=1)
         return [
@@ -62,78 +60,65 @@ class _Cores(Struct, frozen=True, dict=True):
         return np.asfortranarray(self.points), np.array(self.radii)[self.clusters]
 
 
-class Density(SampledModel[_Cores]):
-    class Parameters(Struct, frozen=True):
+class Density(WindowedModel[_Cores, str]):
+    class Parameters(ReservoirParameters, frozen=True):
         radius: Annotated[float, Meta(gt=0, le=MAX_MAGNITUDE)] | None = None
         """DBSCAN's epsilon. By default each cluster gets its own."""
         min_samples: Annotated[int, Meta(ge=2, le=1_000)] | None = None
         """Rows of the sample within the radius of a core point, itself included."""
         scaled: bool = True
         """Measure each column in its own deviations, not in its units."""
-        sample: SampleSize = 1_000
-        memory: Memory = 10_000
 
+    parameters: Parameters
     fit_type = _Cores
     stored_type = stored.models.Density
 
     def __init__(self, parameters: Parameters, seed: int) -> None:
-        super().__init__(parameters.sample, parameters.memory, seed)
-        self._parameters = parameters
-        self._trail = Trail(_TRAIL)
+        super().__init__(parameters, seed, _WINDOW)
         self._noise_run = 0
-        self._asked: tuple[Features, str] | None = None  # Saves placing it again to learn.
 
     @property
     def clusters(self) -> int:
         return len(self.fit.names) if self.fit else 0
 
-    def predict(self, x: Features) -> str | None:
-        if not self.fit:
-            return None
-        row = Features(x.numbers, x.categories)
-        self._asked = row, self.fit.assign([row], self._trail.points(self.fit))[0]
-        return self._asked[1]
+    def measure(self, row: Features, fit: _Cores) -> str:
+        return fit.assign([row], self._window_points(fit))[0]
 
-    def arrive(self, row: Features, fit: _Cores) -> None:
-        if not self._parameters.radius:  # A given radius asks for plain DBSCAN.
-            name = self._asked[1] if self._asked and self._asked[0] == row else self.predict(row)
-            self._noise_run = self._noise_run + 1 if name == NOISE else 0
-            if name != NOISE:
-                self._trail.add(row, fit)
-        self._asked = None
+    def observe(self, row: Features, fit: _Cores) -> None:
+        if self.parameters.radius:  # A given radius asks for plain DBSCAN.
+            return
+        if self._measured(row, fit) == NOISE:
+            self._noise_run += 1
+        else:
+            self._noise_run = 0
+            self._append(row, fit)
 
     def is_stale(self, new_rows: int) -> bool:
         """Fit early once the stream has moved away and left enough rows to make a cluster."""
-        is_lost = self._noise_run >= _LOST
+        has_moved = self._noise_run >= _MAX_NOISE_RUN
         could_cluster = self.fit is not None and new_rows >= self.fit.min_samples
-        return (is_lost and could_cluster) or super().is_stale(new_rows)
+        return (has_moved and could_cluster) or super().is_stale(new_rows)
 
-    def rewrite(self, change: Callable[[Features], Features]) -> None:
-        super().rewrite(change)
-        self._trail.rewrite(change)
-        self._asked = None
-
-    def _held(self) -> dict[str, Any]:
-        return super()._held() | {"trail": self._trail.dump(), "noise_run": self._noise_run}
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"noise_run": self._noise_run}
 
     def load(self, state: stored.models.Density) -> None:
         super().load(state)
-        self._trail.load(state.trail)
-        self._noise_run, self._asked = state.noise_run, None
+        self._noise_run = state.noise_run
 
     def refit(self, random: Random) -> _Cores:
         self._noise_run = 0
-        space = Space.of(self.rows, self._parameters.scaled)
-        coordinates, places, points = _well_filled(space.points(self.rows))
+        space = Space.fit(self.rows, self.parameters.scaled)
+        coordinates, kept, points = _well_filled(space.points(self.rows))
         distances = np.sqrt(squared_distances(points, points))
-        min_samples = self._parameters.min_samples or max(5, isqrt(len(points) // 6))
-        if radius := self._parameters.radius:
-            found = linkage.at_radius(distances, min_samples, radius / self._unit(space))
+        min_samples = self.parameters.min_samples or max(5, isqrt(len(points) // 6))
+        if radius := self.parameters.radius:
+            found = linkage.dbscan(distances, min_samples, radius / self._unit(space))
         else:
-            found = linkage.at_own_radii(distances, min_samples)
+            found = linkage.hdbscan(distances, min_samples)
         cores = [core for cluster in found for core in cluster.cores]
         clusters = [index for index, cluster in enumerate(found) for _ in cluster.cores]
-        core_rows = [self.rows[places[core]] for core in cores]
+        core_rows = [self.rows[kept[core]] for core in cores]
         old_names = self.fit.assign(core_rows) if self.fit and cores else []
         names = inherit_names(len(found), clusters, old_names)
         radii = [min(cluster.radius, MAX_MAGNITUDE) for cluster in found]
@@ -153,7 +138,7 @@ class Density(SampledModel[_Cores]):
 
     def _unit(self, space: Space) -> float:
         """Give a distance of 1 in the terms of the `radius` parameter."""
-        return 1.0 if self._parameters.scaled else max(space.units, default=0.0) or 1.0
+        return 1.0 if self.parameters.scaled else max(space.units, default=0.0) or 1.0
 
 
 def _well_filled(points: Array) -> tuple[list[int], list[int], Array]:

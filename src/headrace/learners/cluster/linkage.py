@@ -1,7 +1,7 @@
-"""DBSCAN at a given radius, or at the radius that suits each cluster.
+"""DBSCAN at a given radius, and a variant of HDBSCAN that finds a radius for each cluster.
 
-Two points are linked at the least radius at which both are core points and neighbours.
-A spanning tree of these links holds DBSCAN's clusters for every radius at once.
+The mutual reachability distance of two points is the least radius at which both are core points
+and neighbours. Its minimum spanning tree holds DBSCAN's clusters for every radius at once.
 """
 
 from math import inf, log, pow
@@ -11,11 +11,9 @@ from msgspec import Struct
 
 from headrace.learners.neighbors.space import Array
 
-Link = tuple[float, int, int]
-
 _CONTRAST = 3  # A cluster is this many times denser than the gap around it,
 _CHANCE = 6  # plus this over `min_samples`, since small counts vary by chance.
-_LEAST_THINNING = 1.02
+_MIN_GAP_RATIO = 1.02
 _DIAGONAL = 1.5  # In steps of a grid.
 _FENCE = 1.5  # A point is sparse if its core distance is an outlier by Tukey's rule,
 _SPARSE = 2.5  # or this many times the median, which holds even if noise is plentiful.
@@ -34,7 +32,7 @@ class _Group(Struct):
     """Whether clusters have been found in it."""
 
 
-def at_radius(distances: Array, min_samples: int, radius: float) -> list[Cluster]:
+def dbscan(distances: Array, min_samples: int, radius: float) -> list[Cluster]:
     neighbours = distances <= radius
     waiting = neighbours.sum(axis=1) >= min_samples
     clusters = []
@@ -49,18 +47,18 @@ def at_radius(distances: Array, min_samples: int, radius: float) -> list[Cluster
     return clusters
 
 
-def at_own_radii(distances: Array, min_samples: int) -> list[Cluster]:
+def hdbscan(distances: Array, min_samples: int) -> list[Cluster]:
     """Widen the radius, and keep groups apart if they meet only across a thin gap."""
     if len(distances) < max(min_samples, 3):
         return []
     ordered = np.sort(distances, axis=1)
     core_distances = _core_distances(ordered, min_samples)
-    thinning = _thinning(ordered, min_samples)
+    gap_ratio = _gap_ratio(ordered, min_samples)
     groups = [_Group([point], [core]) for point, core in enumerate(core_distances.tolist())]
 
     def stands_out(group: _Group, radius: float) -> bool:
         tightest = group.tightest
-        return group.divided or (len(tightest) == min_samples and tightest[-1] * thinning < radius)
+        return group.divided or (len(tightest) == min_samples and tightest[-1] * gap_ratio < radius)
 
     found: list[tuple[list[int], float]] = []
     for radius, one, other in _spanning_tree(distances, core_distances):
@@ -74,7 +72,7 @@ def at_own_radii(distances: Array, min_samples: int) -> list[Cluster]:
         for point in small.points:
             groups[point] = large
     found = found or [(groups[0].points, inf)]
-    clusters = [_trimmed(points, core_distances, thinning, gap) for points, gap in found]
+    clusters = [_trimmed(points, core_distances, gap_ratio, gap) for points, gap in found]
     return _widened(clusters, distances, core_distances)
 
 
@@ -89,7 +87,7 @@ def _core_distances(ordered: Array, min_samples: int) -> Array:
     return np.where(copies > 1, np.maximum(cores, _DIAGONAL * step), cores)
 
 
-def _thinning(ordered: Array, min_samples: int) -> float:
+def _gap_ratio(ordered: Array, min_samples: int) -> float:
     """Give the factor by which core distances grow from a cluster to a thin gap.
 
     It depends on how many dimensions the points really fill, which shows in how much further
@@ -99,32 +97,32 @@ def _thinning(ordered: Array, min_samples: int) -> float:
     near, far = ordered[:, rank // 2], ordered[:, rank]
     ratios = np.sort(far[near > 0] / near[near > 0])
     if not len(ratios):
-        return _LEAST_THINNING
+        return _MIN_GAP_RATIO
     dimensions_inverse = log(ratios[len(ratios) // 2]) / log(rank / (rank // 2))
     contrast = _CONTRAST + _CHANCE / min_samples
-    return max(pow(contrast, min(dimensions_inverse, 1.0)), _LEAST_THINNING)
+    return max(pow(contrast, min(dimensions_inverse, 1.0)), _MIN_GAP_RATIO)
 
 
-def _spanning_tree(distances: Array, core_distances: Array) -> list[Link]:
-    """List the links by Prim's method, shortest first."""
+def _spanning_tree(distances: Array, core_distances: Array) -> list[tuple[float, int, int]]:
+    """List the edges of the minimum spanning tree, shortest first, by Prim's algorithm."""
     lengths = np.maximum(np.maximum(distances, core_distances), core_distances[:, None])
     shortest, source = np.full(len(lengths), inf), np.zeros(len(lengths), np.intp)
     outside = np.ones(len(lengths), bool)
-    links, point = [], 0
+    edges, point = [], 0
     for _ in range(len(lengths) - 1):
         outside[point], shortest[point] = False, inf
         closer = (lengths[point] < shortest) & outside
         np.copyto(shortest, lengths[point], where=closer)
         source[closer] = point
         point = int(shortest.argmin())
-        links.append((float(shortest[point]), int(source[point]), point))
-    return sorted(links)
+        edges.append((float(shortest[point]), int(source[point]), point))
+    return sorted(edges)
 
 
-def _trimmed(points: list[int], core_distances: Array, thinning: float, gap: float) -> Cluster:
-    """Leave out the stragglers that a group gathered on its way to the gap."""
+def _trimmed(points: list[int], core_distances: Array, gap_ratio: float, gap: float) -> Cluster:
+    """Leave out the sparse points that a group gained before it met another."""
     cores = core_distances[points]
-    radius = min(thinning * float(np.sort(cores)[len(cores) * 2 // 3]), gap)
+    radius = min(gap_ratio * float(np.sort(cores)[len(cores) * 2 // 3]), gap)
     return Cluster(np.array(points)[cores <= radius].tolist(), radius)
 
 

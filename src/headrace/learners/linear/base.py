@@ -1,17 +1,17 @@
-"""What the linear classifier and the linear regressor share."""
+"""The base class of the linear classifier and the linear regressor."""
 
 from collections.abc import Set
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
 from headrace import stored
+from headrace.learners.linear.encoding import LinearEncoder, LinearInputs
 from headrace.learners.linear.hashed_weights import HashedWeights
-from headrace.learners.linear.inputs import Encoder, Inputs
-from headrace.learners.linear.kalman import Output
+from headrace.learners.linear.kalman import KalmanFilter
 from headrace.learners.model import Features
 
-_WARM_UP = 256
+_WARM_UP = 256  # For this many examples, each can move the scalers much.
 
 
 class LinearParameters(Struct, frozen=True):
@@ -20,69 +20,71 @@ class LinearParameters(Struct, frozen=True):
 
 
 class LinearModel:
-    """An encoder, and any number of outputs over what it encodes."""
+    """An encoder, and any number of outputs, each a weighted sum of the encoded inputs."""
 
-    def __init__(self, parameters: LinearParameters, min_noise: float) -> None:
-        self.encoder = Encoder(parameters.hash_bits)
+    Parameters = LinearParameters
+    min_noise: ClassVar[float]
+
+    def __init__(self, parameters: LinearParameters, seed: int) -> None:
+        self.encoder = LinearEncoder(parameters.hash_bits)
         self.hashed = HashedWeights(parameters.hash_bits)
-        self.outputs: list[Output] = []
+        self.outputs: list[KalmanFilter] = []
         self.examples = 0
-        self._min_noise = min_noise
-
-    def add_output(self) -> None:
-        self.outputs.append(Output(self.hashed, len(self.outputs), self._min_noise))
-
-    def reset_outputs(self, count: int) -> None:
-        self.outputs.clear()
-        for _ in range(count):
-            self.add_output()
-
-    def observe(self, x: Features, inputs: Inputs) -> Inputs:
-        """Let the encoder see an example, and give the inputs to learn it from.
-
-        These are the `inputs` that it was predicted from, unless the example may have changed
-        the encoding much: when it brings a new input, or while scales are still settling.
-        """
-        self.examples += 1
-        self.encoder.observe(x)
-        has_grown = len(self.encoder.places) >= len(inputs.named)
-        if has_grown or (x.numbers and self.examples <= _WARM_UP):
-            return self.encoder.encode(x)
-        return inputs
+        # The last event predicted, encoded, and its scores, for the `learn` that follows.
+        self._last: tuple[Features, LinearInputs, list[float]] | None = None
 
     def retire(self, names: Set[str]) -> None:
+        self._last = None
         staying = self.encoder.retire(names)
         for output in self.outputs:
-            output.narrow(staying)
+            output.keep_inputs(staying)
         self.hashed.retire(names)
 
     def forget_text(self, x: Features) -> None:
+        self._last = None
         self.hashed.drop_words(self.encoder.encode(x).texts)
         self.encoder.forget_text(x)
 
-    def contributions(self, inputs: Inputs, output: int) -> dict[str, float]:
-        """Split an output's score among the words and columns of an event."""
-        named = self.outputs[output].named_weights(len(inputs.named)) * inputs.named
-        hashed = self.outputs[output].hashed_weights(inputs) * inputs.values
-        return self.encoder.by_name(inputs, named, hashed)
-
-    def coefficients(self, output: int) -> dict[str, float]:
-        """Give the weights of the named inputs: a number's is for one standard deviation."""
-        weights = self.outputs[output].named_weights(len(self.encoder.places) + 1)
-        return dict(zip(self.encoder.places, weights[1:].tolist(), strict=True))
-
-    def dump(self) -> dict[str, Any]:
-        return {
-            "examples": self.examples,
-            "encoder": self.encoder.dump(),
-            "hashed": self.hashed.dump(),
-            "outputs": [output.dump() for output in self.outputs],
-        }
-
-    def load(self, state: stored.models.Linear) -> None:
-        self.examples = state.examples
+    def load(self, state: Any) -> None:
+        self.examples, self.outputs = state.examples, []
         self.encoder.load(state.encoder)
         self.hashed.load(state.hashed)
-        self.reset_outputs(len(state.outputs))
-        for output, each in zip(self.outputs, state.outputs, strict=True):
-            output.load(each)
+        for output in state.outputs:
+            self._add_output().load(output)
+
+    def _dump(self) -> tuple[int, Any, Any, list[stored.models.LinearOutput]]:
+        outputs = [output.dump() for output in self.outputs]
+        return self.examples, self.encoder.dump(), self.hashed.dump(), outputs
+
+    def _add_output(self) -> KalmanFilter:
+        self._last = None
+        self.outputs.append(KalmanFilter(self.hashed, len(self.outputs), self.min_noise))
+        return self.outputs[-1]
+
+    def _scores(self, inputs: LinearInputs) -> list[float]:
+        if len(self.outputs) > 2:
+            return [output.score(inputs) for output in self.outputs]
+        score = self.outputs[0].score(inputs)  # The second of two classes mirrors the first.
+        return [score, -score][: len(self.outputs)]
+
+    def _encode_and_score(self, x: Features) -> tuple[LinearInputs, list[float]]:
+        if (last := self._last) is None or last[0] is not x:
+            inputs = self.encoder.encode(x)
+            self._last = last = x, inputs, self._scores(inputs)
+        return last[1:]
+
+    def _update_encoder(self, x: Features) -> tuple[LinearInputs, list[float]]:
+        """Give the inputs and scores to learn from: the prediction's, unless they have moved."""
+        (inputs, scores), self._last = self._encode_and_score(x), None
+        self.examples += 1
+        self.encoder.update(x)
+        has_grown = len(self.encoder.named) >= len(inputs.named)
+        if has_grown or (x.numbers and self.examples <= _WARM_UP):
+            inputs = self.encoder.encode(x)
+            scores = self._scores(inputs)
+        return inputs, scores
+
+    def _coefficients(self, output: int) -> dict[str, float]:
+        """Give the weights of the named inputs: a number's is for one standard deviation."""
+        weights = self.outputs[output].named_weights(len(self.encoder.named) + 1)
+        return dict(zip(self.encoder.named, weights[1:].tolist(), strict=True))

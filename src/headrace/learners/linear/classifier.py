@@ -4,115 +4,81 @@ The sums are fitted to a squared hinge. In one pass over text that ranks better 
 and an example that is already clear costs no update.
 """
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from heapq import nlargest
 from typing import Any
-
-from msgspec import Struct
 
 from headrace import stored
 from headrace.learners.explanation import SHOWN, Reasons, most_for, rival, weightiest
 from headrace.learners.linear.base import LinearModel, LinearParameters
-from headrace.learners.linear.inputs import Inputs
 from headrace.learners.model import Features, Proba
 from headrace.learners.stats.calibration import Calibrator
 
 _MARGIN = 2.0
 _MAX_RIVALS = 3
-_MIN_NOISE = 0.1
 
 
-class _Answer(Struct, frozen=True):
-    x: Features
-    inputs: Inputs
-    scores: list[float]
-    proba: list[float]
-
-
-class LinearClassifier:
-    Parameters = LinearParameters
+class LinearClassifier(LinearModel):
+    min_noise = 0.1
 
     def __init__(self, parameters: LinearParameters, seed: int) -> None:
+        super().__init__(parameters, seed)
         self._classes: list[str] = []
-        self._model = LinearModel(parameters, _MIN_NOISE)
         self._calibrator = Calibrator(slope=2.0)
-        self._last: _Answer | None = None
 
     def predict(self, x: Features) -> Proba | None:
         if not self._classes:
             return None
-        return dict(zip(self._classes, self._answer(x).proba, strict=True))
+        proba = self._calibrator.proba(self._encode_and_score(x)[1])
+        return dict(zip(self._classes, proba, strict=True))
 
     def learn(self, x: Features, y: str) -> None:
         if y not in self._classes:
             self._classes.append(y)
-            self._model.add_output()
-            self._last = None
-        truth = self._classes.index(y)
-        answer, self._last = self._answer(x), None
-        self._calibrator.learn(answer.scores, answer.proba, truth)
+            self._add_output()
+        truth, (_, scores) = self._classes.index(y), self._encode_and_score(x)
+        self._calibrator.learn(scores, self._calibrator.proba(scores), truth)
 
-        inputs = self._model.observe(x, answer.inputs)
-        scores = answer.scores if inputs is answer.inputs else self._scores(inputs)
+        inputs, scores = self._update_encoder(x)
         errors = _errors(scores, truth)
         for output, error in errors.items():
-            self._model.outputs[output].correct(inputs, error)
+            self.outputs[output].correct(inputs, error)
         if inputs.texts and any(errors.values()):
-            self._model.hashed.note_words(inputs.texts, len(self._classes))
-
-    def retire(self, names: Set[str]) -> None:
-        self._last = None
-        self._model.retire(names)
-
-    def forget_text(self, x: Features) -> None:
-        self._last = None
-        self._model.forget_text(x)
+            self.hashed.remember_words(inputs.texts, len(self._classes))
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
         """Give what each word or column adds to the log odds of `label` against its rival."""
         other = rival(self.predict(x), label)
         if other is None:
             return []
-        inputs = self._answer(x).inputs
-        ours, theirs = (
-            self._of_class(name, lambda output: self._model.contributions(inputs, output))
-            for name in (label, other)
-        )
+        inputs, _ = self._encode_and_score(x)
+
+        def contributions(output: int) -> dict[str, float]:
+            named = self.outputs[output].named_weights(len(inputs.named)) * inputs.named
+            hashed = self.outputs[output].hashed_weights(inputs) * inputs.values
+            return self.encoder.by_name(inputs, named, hashed)
+
+        ours, theirs = self._of_class(label, contributions), self._of_class(other, contributions)
         return weightiest({name: ours[name] - theirs[name] for name in ours}, limit)
 
     def describe(self) -> dict[str, Any]:
-        coefficients, words = self._model.coefficients, self._model.hashed.word_weights
+        words = self.hashed.word_weights
         return {
             "coefficients": {
-                label: dict(weightiest(self._of_class(label, coefficients), SHOWN))
+                label: dict(weightiest(self._of_class(label, self._coefficients), SHOWN))
                 for label in self._classes
             },
             "telling": {label: most_for(self._of_class(label, words)) for label in self._classes},
         }
 
     def dump(self) -> stored.models.LinearClassifier:
-        own = {"classes": self._classes, "calibration": self._calibrator}
-        return stored.convert(self._model.dump() | own, stored.models.LinearClassifier)
+        calibrator = stored.convert(self._calibrator, stored.statistics.Calibrator)
+        return stored.models.LinearClassifier(*self._dump(), list(self._classes), calibrator)
 
     def load(self, state: stored.models.LinearClassifier) -> None:
-        self._last = None
-        self._model.load(state)
+        super().load(state)
         self._classes = list(state.classes)
         self._calibrator = stored.convert(state.calibration, Calibrator)
-
-    def _answer(self, x: Features) -> _Answer:
-        if self._last is None or self._last.x is not x:
-            inputs = self._model.encoder.encode(x)
-            scores = self._scores(inputs)
-            self._last = _Answer(x, inputs, scores, self._calibrator.proba(scores))
-        return self._last
-
-    def _scores(self, inputs: Inputs) -> list[float]:
-        """Score each class. Two classes need one output, since one mirrors the other."""
-        if len(self._classes) == 2:
-            score = self._model.outputs[0].score(inputs)
-            return [score, -score]
-        return [output.score(inputs) for output in self._model.outputs]
 
     def _of_class(self, label: str, read: Callable[[int], dict[str, float]]) -> dict[str, float]:
         """Read weights from a class's output, in units of log odds."""

@@ -1,4 +1,4 @@
-"""A table of weights with a fixed size, shared by all the outputs of a linear model."""
+"""The weights of hashed features: one table of fixed size for all outputs of a linear model."""
 
 from collections.abc import Set
 from itertools import repeat
@@ -14,7 +14,7 @@ _MAX_WORDS = 4_000
 
 
 class HashedWeights:
-    """Each weight comes with the evidence for it: the more there is, the less the weight moves.
+    """Each weight has a precision, `evidence`: the higher it is, the less the weight moves.
 
     Output k keeps its weight for a slot at `slot ^ k`, so that classes lie close in memory.
     """
@@ -26,8 +26,8 @@ class HashedWeights:
         # A hash cannot be read back, so a few words are kept for descriptions.
         self._words: dict[tuple[str, str], int] = {}
 
-    def note_words(self, texts: list[HashedText], outputs: int) -> None:
-        """Remember these words. When there are too many, keep the half that weighs most."""
+    def remember_words(self, texts: list[HashedText], outputs: int) -> None:
+        """When there are too many words, keep the half that weighs most."""
         for text in texts:
             names = zip(repeat(short(text.column)), text.words)
             self._words.update(zip(names, text.word_hashes, strict=True))
@@ -40,7 +40,7 @@ class HashedWeights:
             self._words = dict(words[index] for index in strongest.tolist())
 
     def drop_words(self, texts: list[HashedText]) -> None:
-        """Keep their weights. A common word is noted again with the next example that has it."""
+        """Keep their weights. A common word comes back with the next example that has it."""
         for text in texts:
             for word in text.words:
                 self._words.pop((short(text.column), word), None)

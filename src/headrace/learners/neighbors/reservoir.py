@@ -1,20 +1,19 @@
-"""A random sample of the stream that leans towards recent events, and models built on one."""
+"""Reservoir sampling with a bias to recent events, and the base of models fitted to the sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from itertools import islice
 from random import Random
-from typing import Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
-from msgspec import Meta
+import numpy as np
+from msgspec import Meta, Struct
 
 from headrace import stored
 from headrace.learners.model import Features, without
 from headrace.learners.naive_bayes.terms import RARE, masked, short
-
-MAX_NUMBERS = 256
-MAX_CATEGORIES = 32
+from headrace.learners.neighbors.space import MAX_CATEGORIES, MAX_NUMBERS, Array, Space
 
 _MAX_ROW_BYTES = 32_000
 _REFIT_AFTER = 10  # A fit lasts until one row in this many is new.
@@ -23,37 +22,50 @@ Memory = Annotated[int, Meta(ge=100, le=10**12)]
 SampleSize = Annotated[int, Meta(ge=20, le=4_000)]
 
 
-class _Fitted(Protocol):
-    @property
-    def space(self) -> Any: ...
+class ReservoirParameters(Struct, frozen=True, kw_only=True):
+    sample: SampleSize = 1_000
+    memory: Memory = 10_000
 
 
-Fit = TypeVar("Fit", bound=_Fitted)
+class Fit(Struct, frozen=True, dict=True):
+    """What a model has worked out from its sample."""
+
+    space: Space
+
+    def imputed(self, rows: Sequence[Features]) -> Array:
+        """Give each row's coordinates, with none missing."""
+        return np.nan_to_num(self.space.points(rows))
 
 
-class SampledModel(ABC, Generic[Fit]):
+F = TypeVar("F", bound=Fit)
+M = TypeVar("M")
+
+
+class ReservoirModel(ABC, Generic[F]):
     """Keeps a reservoir of raw events, and fits itself to it again as it changes.
 
     Up to `memory` events, each has the same chance of a place, so their order does not matter.
-    From then on the chance stops falling, and old events give way.
+    From then on the chance stops falling, so old events are replaced at a steady rate.
     """
 
-    fit_type: type[Fit]
+    fit_type: type[F]
     stored_type: type[stored.models.Sampled]
 
-    def __init__(self, size: int, memory: int, seed: int) -> None:
-        self._size, self._memory, self._seed = min(size, memory), memory, seed
+    def __init__(self, parameters: Any, seed: int) -> None:
+        self.parameters, self._seed = parameters, seed
+        self._size: int = min(parameters.sample, parameters.memory)
+        self._memory: int = parameters.memory
         self.rows: list[Features] = []
         self.seen = 0
-        self.fit: Fit | None = None
+        self.fit: F | None = None
         self._new_rows = 0
 
     @abstractmethod
-    def refit(self, random: Random) -> Fit:
+    def refit(self, random: Random) -> F:
         """Fit the rows. The previous fit is still in place."""
 
-    def arrive(self, row: Features, fit: Fit) -> None:
-        """Take note of an event, whether or not it will join the sample."""
+    def observe(self, row: Features, fit: F) -> None:
+        """See an event, whether or not it will join the sample."""
 
     def is_stale(self, new_rows: int) -> bool:
         return new_rows * _REFIT_AFTER >= len(self.rows)
@@ -66,9 +78,9 @@ class SampledModel(ABC, Generic[Fit]):
     def learn(self, x: Features, y: None) -> None:
         if self.rows and not (x.numbers or x.categories):
             return
-        row = trimmed(x)
+        row = _trimmed(x)
         if self.fit:
-            self.arrive(row, self.fit)
+            self.observe(row, self.fit)
         self.seen += 1
         random = self._random()
         if len(self.rows) < self._size:
@@ -82,9 +94,7 @@ class SampledModel(ABC, Generic[Fit]):
             self.fit, self._new_rows = self.refit(random), 0
 
     def retire(self, names: Set[str]) -> None:
-        self.rewrite(
-            lambda row: Features(without(row.numbers, names), without(row.categories, names))
-        )
+        self._map_rows(lambda x: Features(without(x.numbers, names), without(x.categories, names)))
         if self.fit and not names.isdisjoint(self.fit.space.columns()):
             self.fit, self._new_rows = self.refit(self._random()), 0
 
@@ -92,7 +102,7 @@ class SampledModel(ABC, Generic[Fit]):
         """Mask an example's category values, if they are rare in the sample."""
         rare = {
             cell: masked(cell[1])
-            for cell in trimmed(x).categories.items()
+            for cell in _trimmed(x).categories.items()
             if sum(cell in row.categories.items() for row in self.rows) <= RARE
         }
 
@@ -101,30 +111,79 @@ class SampledModel(ABC, Generic[Fit]):
             return Features(row.numbers, {cell[0]: rare.get(cell, cell[1]) for cell in cells})
 
         if rare and self.fit:
-            self.rewrite(mask)
+            self._map_rows(mask)
             for name, category in self.fit.space.categories.items():
                 category.values[:] = [rare.get((name, value), value) for value in category.values]
 
-    def rewrite(self, change: Callable[[Features], Features]) -> None:
-        """Change every event that is held."""
+    def _map_rows(self, change: Callable[[Features], Features]) -> None:
         self.rows = list(map(change, self.rows))
 
     def _random(self) -> Random:
         return Random((self._seed << 64) + self.seen)
 
     def dump(self) -> stored.models.Sampled:
-        return stored.convert(self._held(), self.stored_type)
+        return stored.convert(self._state(), self.stored_type)
 
     def load(self, state: Any) -> None:
         self.rows = stored.convert(state.rows, list[Features])
         self.seen, self._new_rows = state.seen, state.new_rows
         self.fit = state.fit and stored.convert(state.fit, self.fit_type)
 
-    def _held(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         return {"rows": self.rows, "seen": self.seen, "new_rows": self._new_rows, "fit": self.fit}
 
 
-def trimmed(x: Features) -> Features:
+class WindowedModel(ReservoirModel[F], Generic[F, M]):
+    """Also keeps a sliding window, to follow a stream that has moved since the last fit."""
+
+    def __init__(self, parameters: Any, seed: int, length: int) -> None:
+        super().__init__(parameters, seed)
+        self.window: list[Features] = []
+        self.window_length = length
+        self._points: tuple[F, Array] | None = None  # The window's, in this fit's space.
+        self._last: tuple[Features, M] | None = None
+
+    @abstractmethod
+    def measure(self, row: Features, fit: F) -> M:
+        """Give an event's cluster or distance, from the fit and the window."""
+
+    def predict(self, x: Features) -> Any:
+        if not self.fit:
+            return None
+        row = Features(x.numbers, x.categories)
+        self._last = last = row, self.measure(row, self.fit)
+        return last[1]
+
+    def load(self, state: Any) -> None:
+        super().load(state)
+        self.window = stored.convert(state.trail, list[Features])
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"trail": self.window}
+
+    def _map_rows(self, change: Callable[[Features], Features]) -> None:
+        super()._map_rows(change)
+        self.window, self._points, self._last = list(map(change, self.window)), None, None
+
+    def _measured(self, row: Features, fit: F) -> M:
+        """Measure an event that is being learned, unless it has just been predicted."""
+        last, self._last = self._last, None
+        return last[1] if last and last[0] == row else self.measure(row, fit)
+
+    def _window_points(self, fit: F) -> Array:
+        """Give the window's coordinates, oldest first."""
+        if not self._points or self._points[0] is not fit:
+            self._points = fit, fit.imputed(self.window or [Features()])[: len(self.window)]
+        return self._points[1]
+
+    def _append(self, row: Features, fit: F) -> None:
+        points = np.concatenate([self._window_points(fit), fit.imputed([row])])
+        self._points = fit, points[-self.window_length :]
+        self.window.append(row)
+        del self.window[: -self.window_length]
+
+
+def _trimmed(x: Features) -> Features:
     """Keep an event's first columns: fewer if their names are long, as each row holds them."""
     numbers, categories = MAX_NUMBERS, MAX_CATEGORIES
     while True:

@@ -1,13 +1,14 @@
-"""Events of any shape to rows of numbers for trees. An input keeps its place until retired."""
+"""The encoder of the tree models: scaled numbers, one-hot categories and target encoding."""
 
 from collections.abc import Set
-from math import inf
+from math import inf, nan
 
 from msgspec import Struct, field
 
 from headrace.learners.model import Features, without
 from headrace.learners.naive_bayes.terms import RARE, mask_key, short_values
 from headrace.learners.preprocessing.frozen_scaling import ROUNDER, FrozenScaler
+from headrace.learners.preprocessing.scaling import Scaler
 
 Row = list[float]
 
@@ -17,32 +18,32 @@ MAX_INDICATORS = 24
 MAX_OUTCOMES = 2_000
 """A category column remembers the outcomes of this many of its most recently seen values."""
 
-_SETTLING = 30  # A gauge follows this many first values, then stays put.
-_WATCHED = 200  # After this many values a column's range is kept up by a sample,
-_SAMPLE_EVERY = 17  # at an interval that no calendar shares.
+_WARM_UP = 30  # A column's scaler is frozen after this many values.
+_SAMPLE_AFTER = 200  # After this many, its range is updated only by outliers and by a sample,
+_SAMPLE_EVERY = 17  # taken at an interval that no calendar shares.
 _OUTCOME_MEMORY = 100
 _TOLERATED_GAPS = 32
 
 
 class NumberInput(Struct, gc=False):
     index: int
-    gauge: FrozenScaler = field(default_factory=FrozenScaler)
+    scaler: FrozenScaler[Scaler] = field(default_factory=lambda: FrozenScaler(Scaler()))
     seen: int = 0
     low: float = inf
     high: float = -inf
-    """Values in this range take the fast path. It is empty while the column is new."""
+    """Values in this range need no clipping and no update. It is empty while the column is new."""
 
-    def observe(self, value: float) -> None:
+    def update(self, value: float) -> None:
         self.seen += 1
-        self.gauge.scaler.update(value)
-        if self.seen <= _SETTLING or not self.gauge.fits():
-            self.gauge.calibrate()
-        if self.seen >= _WATCHED:
-            self.low, self.high = self.gauge.scaler.bounds()
+        self.scaler.running.update(value)
+        if self.seen <= _WARM_UP or self.scaler.is_stale():
+            self.scaler.freeze()
+        if self.seen >= _SAMPLE_AFTER:
+            self.low, self.high = self.scaler.running.bounds()
 
 
 class CategoryInput(Struct, gc=False):
-    """One input for the mean outcome of the value, which serves any number of values."""
+    """A target encoding (the value's mean outcome) at `index`, and some one-hot inputs."""
 
     index: int
     indicators: dict[str, int] = {}
@@ -51,14 +52,10 @@ class CategoryInput(Struct, gc=False):
     seen: int = 0
     mean: float = 0.0
 
-    def expected(self, value: str) -> float:
-        known = self.outcomes.get(value)
-        return self.mean if known is None else known[1]
-
-    def observe(self, value: str, outcome: float) -> None:
+    def update(self, value: str, outcome: float) -> None:
         self.seen += 1
         self.mean += (outcome - self.mean) / self.seen
-        # The column's mean counts as a first example, so one sighting is not taken as the rule.
+        # Smooth towards the column's mean, which counts as one example.
         count, mean = self.outcomes.pop(value, (1, self.mean))
         count = min(count + 1, _OUTCOME_MEMORY)
         self.outcomes[value] = count, mean + (outcome - mean) / count
@@ -66,7 +63,12 @@ class CategoryInput(Struct, gc=False):
             del self.outcomes[next(iter(self.outcomes))]
 
 
-class Encoder(Struct):
+class TreeEncoder(Struct):
+    """Gives each input a fixed index and scale, because splits refer to both.
+
+    `LinearEncoder` cannot serve: its z-scores move, and it hashes all but a few inputs.
+    """
+
     numbers: dict[str, NumberInput] = {}
     categories: dict[str, CategoryInput] = {}
     width: int = 0
@@ -78,50 +80,57 @@ class Encoder(Struct):
     def used(self) -> int:
         return self.width - len(self.free)
 
-    def encode(self, x: Features, missing: float) -> tuple[Row, bool]:
-        """Give the row, and whether every number was familiar. A row is never empty."""
-        row = [missing] * (self.width or 1)
-        familiar = True
-        columns = self.numbers
+    def encode(self, x: Features, missing: float) -> Row:
+        """Give a row, never empty, with numbers on their frozen scales."""
+        row, columns = self._encode_categories(x, missing), self.numbers
         for name, value in x.numbers.items():
-            column = columns.get(name)
-            if column is None:
-                familiar = False
-            elif column.low <= value <= column.high:
-                gauge = column.gauge  # `read`, unrolled: this loop is most of a forest's overhead.
-                row[column.index] = (value - gauge.origin) / (gauge.unit or 1.0) + ROUNDER - ROUNDER
+            if (column := columns.get(name)) is None:
+                continue
+            scaler = column.scaler
+            if column.low <= value <= column.high:
+                # `transform`, inlined: this loop is most of a forest's overhead.
+                row[column.index] = (value - scaler.origin) / (scaler.unit or 1) + ROUNDER - ROUNDER
             else:
-                familiar = False
-                row[column.index] = column.gauge.read(value)
-        for name, word in short_values(x).items():
-            if category := self.categories.get(name):
-                row[category.index] = category.expected(word)
-                for index in category.indicators.values():
-                    row[index] = 0.0
-                if word in category.indicators:
-                    row[category.indicators[word]] = 1.0
-        return row, familiar
+                row[column.index] = scaler.transform(value)
+        return row
+
+    def encode_unscaled(self, x: Features) -> Row:
+        """Leave numbers as they are, for exact splits, which depend only on their order."""
+        row = self._encode_categories(x, nan)
+        for name, value in x.numbers.items():
+            if column := self.numbers.get(name):
+                row[column.index] = value
+        return self.drop_redundant(row, nan)
+
+    def drop_redundant(self, row: Row, missing: float) -> Row:
+        """Blank the target encoding of a fully one-hot column: it only adds obscure splits."""
+        for category in self.categories.values():
+            if len(category.outcomes) <= len(category.indicators):
+                row[category.index] = missing
+        return row
 
     def standardise(self, x: Features, row: Row) -> Row:
-        """Replace the readings in a row by z-scores, which follow the columns as they move."""
+        """Replace the numbers in a row by z-scores, which follow the columns as they move."""
         scores = row.copy()
         for name, value in x.numbers.items():
             if column := self.numbers.get(name):
-                scores[column.index] = column.gauge.scaler.scale(value)
+                scores[column.index] = column.scaler.running.scale(value)
         return scores
 
-    def admit(self, x: Features, familiar: bool) -> bool:
-        """Take note of an event's columns and values. Tell whether its row may have changed."""
+    def update(self, x: Features) -> bool:
+        """Learn an event's columns and values. Tell whether it should be encoded again."""
         self.events += 1
-        used = self.used
-        sampled = self.events % _SAMPLE_EVERY == 0
-        if sampled or not familiar:
-            for name, value in x.numbers.items():
-                if name not in self.numbers and self.used < MAX_INPUTS:
-                    self.numbers[name] = NumberInput(self._new_input())
-                column = self.numbers.get(name)
-                if column and (sampled or not column.low <= value <= column.high):
-                    column.observe(value)
+        used, has_outlier, sampled = self.used, False, self.events % _SAMPLE_EVERY == 0
+        for name, value in x.numbers.items():
+            if (column := self.numbers.get(name)) is None:
+                if self.used >= MAX_INPUTS:
+                    continue
+                column = self.numbers[name] = NumberInput(self._new_input())
+            if not column.low <= value <= column.high:
+                has_outlier = True
+                column.update(value)
+            elif sampled:
+                column.update(value)
         for name, word in short_values(x).items():
             if self.used < MAX_INPUTS and name not in self.categories:
                 self.categories[name] = CategoryInput(self._new_input())
@@ -129,13 +138,13 @@ class Encoder(Struct):
                 indicators = self.categories[name].indicators
                 if word not in indicators and len(indicators) < MAX_INDICATORS:
                     indicators[word] = self._new_input()
-        return not familiar or self.used != used
+        return has_outlier or self.used != used
 
-    def credit(self, x: Features, outcome: float) -> None:
-        """Record an outcome for the event's categories. Encode first, or the row gives it away."""
+    def update_outcomes(self, x: Features, outcome: float) -> None:
+        """Update the target encodings. Encode the event first, or its row leaks its target."""
         for name, word in short_values(x).items():
             if category := self.categories.get(name):
-                category.observe(word, outcome)
+                category.update(word, outcome)
 
     def forget_text(self, x: Features) -> None:
         """Mask an example's rare category values. Their inputs stay, as trees may test them."""
@@ -146,9 +155,7 @@ class Encoder(Struct):
                 category.outcomes = mask_key(category.outcomes, word)
 
     def retire(self, names: Set[str]) -> None:
-        for name, number in self.numbers.items():
-            if name in names:
-                self.free.append(number.index)
+        self.free += [number.index for name, number in self.numbers.items() if name in names]
         for name, category in self.categories.items():
             if name in names:
                 self.free += category.index, *category.indicators.values()
@@ -156,20 +163,32 @@ class Encoder(Struct):
         self.categories = without(self.categories, names)
 
     def is_mostly_free(self) -> bool:
-        """Tell whether closing the gaps is worth replanting trees that cannot be renumbered."""
+        """Tell whether compacting is worth discarding trees that cannot be renumbered."""
         return len(self.free) > max(self.used, _TOLERATED_GAPS)
 
     def compact(self) -> dict[int, int]:
-        """Close the gaps. Give the new place of each input that stays, in order."""
+        """Remove the free inputs. Give the new index of each input that stays, in order."""
         staying = sorted(set(range(self.width)) - set(self.free))
-        places = {old: new for new, old in enumerate(staying)}
+        indices = {old: new for new, old in enumerate(staying)}
         for number in self.numbers.values():
-            number.index = places[number.index]
+            number.index = indices[number.index]
         for category in self.categories.values():
-            category.index = places[category.index]
-            category.indicators = {word: places[at] for word, at in category.indicators.items()}
-        self.width, self.free = len(places), []
-        return places
+            category.index = indices[category.index]
+            category.indicators = {word: indices[at] for word, at in category.indicators.items()}
+        self.width, self.free = len(indices), []
+        return indices
+
+    def _encode_categories(self, x: Features, missing: float) -> Row:
+        row = [missing] * (self.width or 1)
+        for name, word in short_values(x).items():
+            if category := self.categories.get(name):
+                known = category.outcomes.get(word)
+                row[category.index] = known[1] if known else category.mean
+                for index in category.indicators.values():
+                    row[index] = 0.0
+                if word in category.indicators:
+                    row[category.indicators[word]] = 1.0
+        return row
 
     def _new_input(self) -> int:
         if self.free:

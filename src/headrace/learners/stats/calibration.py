@@ -1,33 +1,17 @@
-"""Class scores to probabilities that mean what they say."""
+"""Online calibration of class probabilities."""
 
 import math
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-_LINEAR_GAP = 12.0  # Log odds beyond this grow only logarithmically.
+from headrace.learners.softmax import softmax
+
 _MEMORY = 0.999
 _MIN_CURVATURE = 2.0
 _MIN_SLOPE, _MAX_SLOPE = 0.01, 20.0
-_MAX_GRADIENT = 3.0  # One wrong label, however surprising, has little say.
+_MAX_GRADIENT = 3.0  # Bounds the effect of one wrong label.
 _MAX_STEP = 0.2
-
-
-def softmax(scores: Sequence[float], slope: float = 1.0) -> list[float]:
-    """Turn scores into probabilities that are never 0 or 1, so that sure answers still rank.
-
-    >>> softmax([0.0, 1000.0])[1] < softmax([0.0, 1001.0])[1] < 1
-    True
-    """
-    top = max(scores)
-    odds = []
-    for score in scores:
-        gap = slope * (top - score)
-        if gap > _LINEAR_GAP:
-            gap = _LINEAR_GAP + math.log1p(gap - _LINEAR_GAP)
-        odds.append(math.exp(-gap))
-    total = math.fsum(odds)
-    return [odd / total for odd in odds]
 
 
 class Calibrator(Struct):

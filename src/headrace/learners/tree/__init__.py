@@ -1,1 +1,1 @@
-"""`tree`, `bagging` and `mondrian`, and the outline by which any tree is shown."""
+"""Decision trees: `tree`, `bagging` and `mondrian`, and the parts that `arf` shares."""

@@ -1,4 +1,4 @@
-"""What `tree`, `bagging` and `mondrian` share: events in, one row for all the trees, and state."""
+"""The base class of `tree`, `bagging` and `mondrian`: one encoder and one target for all trees."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Set
@@ -6,38 +6,35 @@ from typing import Any, ClassVar
 
 from headrace import stored
 from headrace.learners.model import Features, RawPrediction
-from headrace.learners.preprocessing.encoding import Encoder
+from headrace.learners.preprocessing.encoding import TreeEncoder
 from headrace.learners.tree.node import EncodedTarget
-from headrace.learners.tree.targets import ClassTarget, Target
+from headrace.learners.tree.targets import ClassTarget, TreeTarget
 
 
 class BaseTreeModel(ABC):
-    target_type: ClassVar[type[Target]]
+    target_type: ClassVar[type[TreeTarget]]
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, parameters: Any, seed: int) -> None:
+        self.parameters, self.seed = parameters, seed
         self.learned = 0
         self.target: Any = self.target_type()
-        self.encoder = Encoder()
-        self._replant()
+        self.encoder = TreeEncoder()
+        self._reset_trees()
 
     def predict(self, x: Features) -> RawPrediction:
-        return self._answer(x) if self.learned else None
+        return self._predict(x) if self.learned else None
 
     def learn(self, x: Features, y: Any) -> None:
         self.learned += 1
-        if broke_scale := self.target.admit(y):
-            self._replant()
-        if self.target.is_wild(y, broke_scale):
-            return
-        self.encoder.admit(x, familiar=False)
-        self._teach(x, self.target.lesson(y))
-        self.encoder.credit(x, self.target.outcome(y))
+        if rescaled := self.target.update(y):
+            self._reset_trees()
+        if not self.target.is_outlier(y, rescaled):
+            self.encoder.update(x)
+            self._learn(x, self.target.encode(y))
+            self.encoder.update_outcomes(x, self.target.outcome(y))
 
     def retire(self, names: Set[str]) -> None:
         self.encoder.retire(names)
-        if self.encoder.free:
-            self._close_gaps()
 
     def forget_text(self, x: Features) -> None:
         self.encoder.forget_text(x)
@@ -53,7 +50,7 @@ class BaseTreeModel(ABC):
         )
 
     def load(self, state: stored.models.TreeModel) -> None:
-        self.learned, self.encoder = state.learned, stored.convert(state.encoder, Encoder)
+        self.learned, self.encoder = state.learned, stored.convert(state.encoder, TreeEncoder)
         self.target = stored.convert(state.target, self.target_type)
         self._load_trees(state.trees)
 
@@ -61,16 +58,13 @@ class BaseTreeModel(ABC):
         return {"learned": self.learned, "inputs": self.encoder.used}
 
     @abstractmethod
-    def _replant(self) -> None: ...
+    def _reset_trees(self) -> None: ...
 
     @abstractmethod
-    def _close_gaps(self) -> None: ...
+    def _predict(self, x: Features) -> Any: ...
 
     @abstractmethod
-    def _answer(self, x: Features) -> RawPrediction: ...
-
-    @abstractmethod
-    def _teach(self, x: Features, lesson: EncodedTarget) -> None: ...
+    def _learn(self, x: Features, target: EncodedTarget) -> None: ...
 
     @abstractmethod
     def _dump_trees(self) -> Any: ...

@@ -1,21 +1,30 @@
-"""River's aggregated Mondrian forest, on inputs without units and in bounded memory."""
+"""`mondrian`: an aggregated Mondrian forest of River's compiled trees, in bounded memory."""
 
+from abc import abstractmethod
+from collections.abc import Set
 from math import fsum
 from random import Random
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from headrace import stored
-from headrace.learners.model import Features, Proba
-from headrace.learners.preprocessing.frozen_scaling import ROUNDER
+from headrace.learners.model import Features
+from headrace.learners.river_private import (
+    NativeMondrianClassifier,
+    NativeMondrianRegressor,
+    dump_native,
+    load_native,
+)
 from headrace.learners.tree.base import BaseTreeModel
-from headrace.learners.tree.mondrian_tree import ClassTree, MondrianTree, NumberTree
 from headrace.learners.tree.node import EncodedTarget
-from headrace.learners.tree.rows import scaled_row
 from headrace.learners.tree.targets import ClassTarget, NumberTarget
 
+Point = dict[int, float]
+
 _USUAL_ERROR = 0.5  # In deviations of the target.
+_BYTES_PER_NODE = 200  # Beside a range for each input and a count for each class.
+_AGGREGATE, _SPLIT_PURE = True, False  # River's defaults.
 
 
 class MondrianParameters(Struct, frozen=True):
@@ -25,71 +34,121 @@ class MondrianParameters(Struct, frozen=True):
     memory_mb: Annotated[float, Meta(ge=0.1, le=100_000)] = 32.0
 
 
-class _Mondrian(BaseTreeModel):
+class MondrianTree:
+    """A compiled tree, with the counts that River's wrapper would keep for it."""
+
+    def __init__(self, native: Any, width: int, classes: int = 1, learned: int = 0) -> None:
+        self.native, self.classes, self.learned = native, classes, learned
+        # The compiled tree adds new inputs to both of these.
+        self.names = list(range(width))
+        self.indices = {name: name for name in self.names}
+
+    def max_nodes(self, max_bytes: float, width: int) -> int:
+        return max(int(max_bytes / (_BYTES_PER_NODE + 16 * width + 8 * self.classes)), 1)
+
+    def learn(self, point: Point, y: float, max_bytes: float, *settings: float) -> None:
+        limit = self.max_nodes(max_bytes, len(point))
+        self.native.learn_one_mapping(
+            point, self.indices, self.names, y, self.learned, *settings, limit
+        )
+        self.learned += 1
+
+    def dump(self) -> stored.trees.MondrianTree:
+        native = dump_native(self.native)
+        return stored.trees.MondrianTree(native, len(self.names), self.classes, self.learned)
+
+
+class _MondrianForest(BaseTreeModel):
     Parameters = MondrianParameters
-    tree_type: ClassVar[type[MondrianTree]]
+    parameters: MondrianParameters
 
-    def __init__(self, parameters: MondrianParameters, seed: int) -> None:
-        self.parameters = parameters
-        self.trees: list[Any] = []
-        super().__init__(seed)
-
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"trees": [{"leaves": tree.leaves} for tree in self.trees]}
-
-    def _replant(self) -> None:
-        self.trees = []
-
-    def _close_gaps(self) -> None:
+    def retire(self, names: Set[str]) -> None:
+        super().retire(names)
         if self.encoder.is_mostly_free():
             self.encoder.compact()
-            self._replant()
+            self._reset_trees()
 
-    def _teach(self, x: Features, lesson: EncodedTarget) -> None:
-        row, count = scaled_row(self.encoder, x), self.parameters.n_models
-        size, step = self.parameters.memory_mb * 2**20 / count, self._step()
-        self.trees = [tree for tree in self.trees if not tree.is_swollen(size, len(row))]
-        if len(self.trees) < count:
+    def describe(self) -> dict[str, Any]:
+        trees = [{"leaves": (tree.native.n_nodes() + 1) // 2} for tree in self.trees]
+        return super().describe() | {"trees": trees}
+
+    def _reset_trees(self) -> None:
+        self.trees: list[MondrianTree] = []
+
+    def _point(self, x: Features) -> Point:
+        """Scale the numbers, as a Mondrian tree splits inputs in proportion to their range."""
+        return dict(enumerate(self.encoder.drop_redundant(self.encoder.encode(x, 0.0), 0.0)))
+
+    def _learn(self, x: Features, target: EncodedTarget) -> None:
+        point, count = self._point(x), self.parameters.n_models
+        width, max_bytes = len(point), self.parameters.memory_mb * 2**20 / count
+        # New inputs or classes can take a full tree far beyond its share of memory.
+        trees = [t for t in self.trees if t.native.n_nodes() <= 2 * t.max_nodes(max_bytes, width)]
+        if len(trees) < count:
             random = Random(self.seed << 64 | self.learned)
-            for _ in range(len(self.trees), count):
-                self.trees.append(self.tree_type.plant(len(row), random.getrandbits(64)))
-        for tree in self.trees:
-            tree.learn(row, lesson, step, size)
-
-    def _step(self) -> float:
-        return self.parameters.step
+            for _ in range(len(trees), count):
+                trees.append(MondrianTree(self._new_native(width, random.getrandbits(64)), width))
+        self.trees = trees
+        self._learn_point(point, target, max_bytes)
 
     def _dump_trees(self) -> stored.trees.Mondrian:
         return stored.trees.Mondrian([tree.dump() for tree in self.trees])
 
     def _load_trees(self, state: stored.trees.Mondrian) -> None:
-        self.trees = [self.tree_type.restore(tree) for tree in state.trees]
+        for tree in state.trees:
+            native = load_native(self._new_native(1, 0), tree.native)
+            self.trees.append(MondrianTree(native, tree.width, tree.classes, tree.learned))
+
+    @abstractmethod
+    def _new_native(self, width: int, seed: int) -> Any: ...
+
+    @abstractmethod
+    def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None: ...
 
 
-class MondrianClassifier(_Mondrian):
+class MondrianClassifier(_MondrianForest):
     target_type = ClassTarget
-    tree_type = ClassTree
 
-    def _answer(self, x: Features) -> Proba:
-        row, slots = scaled_row(self.encoder, x), list(self.target.slots.values())
-        votes = [tree.predict(row, slots) for tree in self.trees]
-        shares = list(map(fsum, zip(*votes, strict=True))) or [1.0] * len(slots)
-        proba: Proba = self.target.proba(shares)
-        return proba
+    def _new_native(self, width: int, seed: int) -> NativeMondrianClassifier:
+        return NativeMondrianClassifier(width, 1, seed)
+
+    def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None:
+        for tree in self.trees:
+            while tree.classes <= target.component:
+                tree.native.add_class()
+                tree.classes += 1
+            settings = self.parameters.step, _AGGREGATE, _dirichlet(tree), _SPLIT_PURE
+            tree.learn(point, target.component, max_bytes, *settings)
+
+    def _predict(self, x: Features) -> Any:
+        point, classes, votes = self._point(x), list(self.target.indices.values()), []
+        for tree in self.trees:
+            known = classes[: tree.classes]
+            shares = tree.native.predict_proba_mapping(
+                point, tree.indices, known, known, _dirichlet(tree), _AGGREGATE
+            )
+            votes.append([*shares.values(), *[0.0] * (len(classes) - len(known))])
+        return self.target.decode(list(map(fsum, zip(*votes, strict=True))))
 
 
-class MondrianRegressor(_Mondrian):
+class MondrianRegressor(_MondrianForest):
     target_type = NumberTarget
-    tree_type = NumberTree
 
-    def _answer(self, x: Features) -> float:
-        row = scaled_row(self.encoder, x)
-        votes = [tree.predict(row) for tree in self.trees]
-        value: float = self.target.value(fsum(votes) / len(votes) if votes else None)
-        return value
+    def _new_native(self, width: int, seed: int) -> NativeMondrianRegressor:
+        return NativeMondrianRegressor(width, seed)
 
-    def _step(self) -> float:
-        """Weigh squared errors against a usual one, whatever the target's units."""
-        gauge = self.target.gauge
-        deviation = (gauge.scaler.deviation / (gauge.unit or 1.0) + ROUNDER - ROUNDER) or 1.0
-        return self.parameters.step / (_USUAL_ERROR * deviation) ** 2
+    def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None:
+        # Weigh squared errors against a usual one, whatever the target's units.
+        step = self.parameters.step / (_USUAL_ERROR * self.target.deviation()) ** 2
+        for tree in self.trees:
+            tree.learn(point, target.value, max_bytes, step, _AGGREGATE)
+
+    def _predict(self, x: Features) -> Any:
+        point = self._point(x)
+        votes = [t.native.predict_mapping(point, t.indices, _AGGREGATE) for t in self.trees]
+        return self.target.decode(votes)
+
+
+def _dirichlet(tree: MondrianTree) -> float:
+    """Spread one example over the classes. River's half for each would drown a small leaf."""
+    return 1 / max(tree.classes, 2)

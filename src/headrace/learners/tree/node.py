@@ -1,29 +1,61 @@
-"""A node of a decision tree: what reached it, how it splits, and whether the split pays."""
+"""A decision tree's node: its target statistics, its split, and its buffered examples."""
 
 from collections.abc import Iterator
 from math import hypot, isnan, nan
 from typing import NamedTuple
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from headrace.learners.preprocessing.encoding import Row
-from headrace.learners.tree.examples import Examples
+
+Table = NDArray[np.float64]
+"""For each example its weight, its target's component and value, and its inputs. NaN is missing."""
+HEAD = 3
+"""The columns of a table before the inputs."""
 
 _MEMORY = 1_000  # Means and savings weigh about this many recent examples.
 
 
 class EncodedTarget(NamedTuple):
-    """A target, as a vector that is `amount` in one slot and zero in the others.
+    """A target, as a vector that is `value` at `component` and zero elsewhere.
 
-    A class is a one in its own slot, and a number is itself in slot 0. The vectors' mean is
-    then the class shares or the mean, and their variance is the Gini impurity or the variance.
+    A class is one-hot, and a number is itself in component 0. The vectors' mean is then the
+    class shares or the mean, and their variance is the Gini impurity or the variance.
     """
 
-    slot: int
-    amount: float
+    component: int
+    value: float
 
 
-class Split(Struct):
+class LeafExamples(Struct, gc=False):
+    columns: int = HEAD
+    cells: bytearray = field(default_factory=bytearray)
+    fresh: int = 0
+    """How many came since the node last looked for a split."""
+
+    def __len__(self) -> int:
+        return len(self.cells) // (8 * self.columns)
+
+    def add(self, weight: float, target: EncodedTarget, row: Row) -> None:
+        if (new := HEAD + len(row) - self.columns) > 0:
+            self.replace(np.pad(self.table(), [(0, 0), (0, new)], constant_values=np.nan))
+        self.cells += np.array([weight, *target, *row], "<f8").tobytes()
+        self.fresh += 1
+
+    def keep_inputs(self, inputs: list[int]) -> None:
+        held = [HEAD + input for input in inputs if HEAD + input < self.columns]
+        self.replace(self.table()[:, [*range(HEAD), *held]])
+
+    def table(self) -> Table:
+        return np.frombuffer(self.cells, "<f8").astype(np.float64).reshape(-1, self.columns)
+
+    def replace(self, table: Table) -> None:
+        self.columns, self.cells = table.shape[1], bytearray(table.astype("<f8").tobytes())
+
+
+class BinarySplit(Struct):
     input: int
     threshold: float
     """Infinite if the split only asks whether the input is present."""
@@ -46,29 +78,30 @@ class Node(Struct):
     count: int = 0
     weight: float = 0.0
     sums: dict[int, float] = {}
-    split: Split | None = None
-    settled_at: int = 0
-    """The count at which the split was settled. Until then it is regrown from `examples`."""
-    examples: Examples | None = None
+    split: BinarySplit | None = None
+    fixed_at: int = 0
+    """The count at which the split became permanent. Until then it is regrown from `examples`."""
+    examples: LeafExamples | None = None
     failed_at: int = 0
-    """The count at which it last held all the examples it may, and found no split."""
+    """The count at which its buffer was last full, and gave no split."""
 
-    def add(self, lesson: EncodedTarget, weight: float) -> None:
+    def add(self, target: EncodedTarget, weight: float) -> None:
         if self.weight > _MEMORY:
             self.weight /= 2
-            self.sums = {slot: total / 2 for slot, total in self.sums.items()}
+            self.sums = {component: total / 2 for component, total in self.sums.items()}
         self.count += 1
         self.weight += weight
-        self.sums[lesson.slot] = self.sums.get(lesson.slot, 0.0) + weight * lesson.amount
+        component, value = target
+        self.sums[component] = self.sums.get(component, 0.0) + weight * value
 
-    def error(self, lesson: EncodedTarget) -> float:
+    def error(self, target: EncodedTarget) -> float:
         """Give the squared distance of a target from this node's mean."""
         weight = self.weight or 1.0
-        own = self.sums.get(lesson.slot, 0.0) / weight
+        own = self.sums.get(target.component, 0.0) / weight
         length = hypot(*self.sums.values()) / weight
-        return (length - own) * (length + own) + (own - lesson.amount) ** 2
+        return (length - own) * (length + own) + (own - target.value) ** 2
 
-    def used_split(self, prune: bool) -> Split | None:
+    def used_split(self, prune: bool) -> BinarySplit | None:
         split = self.split
         return None if split is None or (prune and split.saving <= 0) else split
 
@@ -81,11 +114,11 @@ class Node(Struct):
                 stack += (split.right, visit[1] + 1), (split.left, visit[1] + 1)
 
 
-def credit_splits(path: list[Node], lesson: EncodedTarget, prune: bool) -> None:
-    """Score each split on the way to a leaf, by an example that it has yet to learn."""
-    below = path[-1].error(lesson)
+def score_splits(path: list[Node], target: EncodedTarget, prune: bool) -> None:
+    """Update the saving of each split on a path, by an example that it has yet to learn."""
+    below = path[-1].error(target)
     for node in reversed(path[:-1]):
-        split, own = node.split, node.error(lesson)
+        split, own = node.split, node.error(target)
         assert split is not None
         unused = prune and split.saving <= 0
         split.saving += own - below - split.saving / _MEMORY
@@ -93,10 +126,10 @@ def credit_splits(path: list[Node], lesson: EncodedTarget, prune: bool) -> None:
             below = own
 
 
-def joined(input: int, threshold: float, left: Node, right: Node) -> Node:
-    """Make the parent of two nodes, for a tree whose branches keep no counts."""
+def parent_of(input: int, threshold: float, left: Node, right: Node) -> Node:
+    """Make the parent of two nodes, to show a tree whose branches keep no counts."""
     sums = dict(left.sums)
-    for slot, total in right.sums.items():
-        sums[slot] = sums.get(slot, 0.0) + total
-    split = Split(input, threshold, left, right)
+    for component, total in right.sums.items():
+        sums[component] = sums.get(component, 0.0) + total
+    split = BinarySplit(input, threshold, left, right)
     return Node(left.count + right.count, left.weight + right.weight, sums, split)

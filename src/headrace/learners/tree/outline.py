@@ -1,63 +1,48 @@
-"""The top of a tree in the user's terms, as nested dictionaries."""
+"""The top of a tree as nested dictionaries, in the user's column names and units."""
 
 from math import inf
 from typing import Any
 
-from headrace.learners.preprocessing.encoding import Encoder
-from headrace.learners.tree.node import Node, Split
-from headrace.learners.tree.targets import Target
-
-FOREST_DEPTH = 4
-"""A forest shows its best tree down to this depth."""
+from headrace.learners.preprocessing.encoding import TreeEncoder
+from headrace.learners.tree.node import BinarySplit, Node
+from headrace.learners.tree.targets import TreeTarget
 
 
-class Outliner:
-    def __init__(
-        self, encoder: Encoder, target: Target, *, readings: bool = False, prune: bool = False
-    ) -> None:
-        """`readings` says that thresholds are on the columns' gauges, not in their units."""
-        self.target, self.readings, self.prune = target, readings, prune
-        self.retired = set(encoder.free)
-        self.numbers = {c.index: (name, c.gauge) for name, c in encoder.numbers.items()}
-        self.outcomes = {c.index: name for name, c in encoder.categories.items()}
-        self.indicators = {
-            index: {"feature": name, "equals": value}
-            for name, category in encoder.categories.items()
-            for value, index in category.indicators.items()
-        }
+def outline(
+    node: Node,
+    encoder: TreeEncoder,
+    target: TreeTarget,
+    depth: int = 4,
+    prune: bool = False,
+    scaled: bool = False,
+) -> dict[str, Any]:
+    """`scaled` says that thresholds are on the columns' frozen scales, not in their units."""
+    shown = {"count": node.count} | (target.describe(node) if node.weight else {})
+    if not (split := node.used_split(prune)):
+        return shown
+    shown = _test(split, encoder, scaled) | shown
+    if not depth:
+        return shown | {"more": True}
+    # An indicator is above its threshold where the value is equal.
+    children = (split.right, split.left) if "equals" in shown else (split.left, split.right)
+    left, right = (outline(child, encoder, target, depth - 1, prune, scaled) for child in children)
+    return shown | {"left": left, "right": right}
 
-    def outline(self, node: Node, depth: int) -> dict[str, Any]:
-        shown = {"count": node.count} | (self.target.describe(node) if node.weight else {})
-        split = node.used_split(self.prune)
-        if split is None:
-            return shown
-        shown = self._test(split) | shown
-        if not depth:
-            return shown | {"more": True}
-        left, right = split.left, split.right
-        if "equals" in shown:  # An indicator is above its threshold where the value is equal.
-            left, right = right, left
-        return shown | {
-            "left": self.outline(left, depth - 1),
-            "right": self.outline(right, depth - 1),
-        }
 
-    def _test(self, split: Split) -> dict[str, Any]:
-        if split.input in self.retired:
-            return {"feature": "(retired)", "test": "a column that no longer comes"}
+def _test(split: BinarySplit, encoder: TreeEncoder, scaled: bool) -> dict[str, Any]:
+    def on(name: str, **test: Any) -> dict[str, Any]:
         if split.threshold == inf:
-            name = self._column(split.input)
-            return {"feature": name, "test": f"{name} is present", "missing": "right"}
-        if split.input in self.indicators:
-            return self.indicators[split.input]
-        if split.input in self.outcomes:
-            name = self.outcomes[split.input]
-            return {"feature": name, "test": f"{name} is a value with a low mean outcome"}
-        name, gauge = self.numbers[split.input]
-        threshold = gauge.value(split.threshold) if self.readings else split.threshold
-        return {"feature": name, "threshold": threshold}
+            test = {"test": f"{name} is present", "missing": "right"}
+        return {"feature": name} | test
 
-    def _column(self, input: int) -> str:
-        if input in self.indicators:
-            return self.indicators[input]["feature"]
-        return self.outcomes[input] if input in self.outcomes else self.numbers[input][0]
+    for name, number in encoder.numbers.items():
+        if number.index == split.input:
+            unscaled = number.scaler.inverse_transform(split.threshold)
+            return on(name, threshold=unscaled if scaled else split.threshold)
+    for name, category in encoder.categories.items():
+        if category.index == split.input:
+            return on(name, test=f"{name} is a value with a low mean outcome")
+        for value, index in category.indicators.items():
+            if index == split.input:
+                return on(name, equals=value)
+    return {"feature": "(retired)", "test": "a column that no longer comes"}

@@ -1,55 +1,60 @@
-"""One pruned Hoeffding tree, small enough to read."""
+"""`tree`: one pruned Hoeffding tree, small enough to read."""
 
+from collections.abc import Set
 from typing import Any
 
-from headrace import stored
-from headrace.learners.model import Features, RawPrediction
+from headrace.learners.model import Features
 from headrace.learners.tree.base import BaseTreeModel
 from headrace.learners.tree.growth import TreeParameters
-from headrace.learners.tree.hoeffding import HoeffdingTree, TreeState
+from headrace.learners.tree.hoeffding import HoeffdingTree
 from headrace.learners.tree.node import EncodedTarget
-from headrace.learners.tree.outline import Outliner
-from headrace.learners.tree.rows import raw_row
+from headrace.learners.tree.outline import outline
 from headrace.learners.tree.targets import ClassTarget, NumberTarget
 
 _SHOWN_DEPTH = 6
 
 
-class _Tree(BaseTreeModel):
-    Parameters = TreeParameters
+class HoeffdingModel(BaseTreeModel):
+    """Has a list of trees, so that bagging can put more in it."""
 
-    def __init__(self, parameters: TreeParameters, seed: int) -> None:
-        self.parameters = parameters
-        super().__init__(seed)
+    Parameters = TreeParameters
+    parameters: TreeParameters
+
+    def retire(self, names: Set[str]) -> None:
+        super().retire(names)
+        if self.encoder.free:
+            indices = self.encoder.compact()
+            for tree in self.trees:
+                tree.renumber(indices)
 
     def describe(self) -> dict[str, Any]:
-        outliner = Outliner(self.encoder, self.target, prune=self.parameters.prune)
-        outline = outliner.outline(self.tree.state.root, _SHOWN_DEPTH)
-        return super().describe() | self.tree.describe() | {"tree": outline}
+        return super().describe() | self._describe_trees()
 
-    def _replant(self) -> None:
-        self.tree = HoeffdingTree(self.parameters, self.parameters.memory_mb * 2**20, TreeState())
+    def _describe_trees(self) -> dict[str, Any]:
+        [tree] = self.trees
+        top = outline(tree.root, self.encoder, self.target, _SHOWN_DEPTH, self.parameters.prune)
+        return tree.describe() | {"tree": top}
 
-    def _close_gaps(self) -> None:
-        self.tree.renumber(self.encoder.compact())
+    def _reset_trees(self) -> None:
+        self.trees = [HoeffdingTree(self.parameters, self.parameters.memory_mb * 2**20)]
 
-    def _answer(self, x: Features) -> RawPrediction:
-        guess: RawPrediction = self.target.answer([self.tree.leaf(raw_row(self.encoder, x))])
-        return guess
+    def _predict(self, x: Features) -> Any:
+        row = self.encoder.encode_unscaled(x)
+        return self.target.average([tree.leaf(row) for tree in self.trees])
 
-    def _teach(self, x: Features, lesson: EncodedTarget) -> None:
-        self.tree.learn(raw_row(self.encoder, x), lesson, 1.0)
+    def _learn(self, x: Features, target: EncodedTarget) -> None:
+        self.trees[0].learn(self.encoder.encode_unscaled(x), target, 1.0)
 
-    def _dump_trees(self) -> stored.trees.HoeffdingTree:
-        return stored.convert(self.tree.state, stored.trees.HoeffdingTree)
+    def _dump_trees(self) -> Any:
+        return self.trees[0].dump()
 
-    def _load_trees(self, state: stored.trees.HoeffdingTree) -> None:
-        self.tree.state = stored.convert(state, TreeState)
+    def _load_trees(self, state: Any) -> None:
+        self.trees[0].load(state)
 
 
-class TreeClassifier(_Tree):
+class TreeClassifier(HoeffdingModel):
     target_type = ClassTarget
 
 
-class TreeRegressor(_Tree):
+class TreeRegressor(HoeffdingModel):
     target_type = NumberTarget

@@ -1,4 +1,4 @@
-"""Classes and numbers as trees learn them, and trees' answers as users read them."""
+"""Target transformers for the tree models: classes to indices, numbers to a frozen scale."""
 
 from collections.abc import Iterable
 from math import fsum, inf
@@ -7,103 +7,116 @@ from typing import Any
 from msgspec import Struct, field
 
 from headrace.learners.model import Proba
-from headrace.learners.preprocessing.frozen_scaling import ROUNDER
-from headrace.learners.preprocessing.target_scaling import FrozenTargetScaler
+from headrace.learners.preprocessing.frozen_scaling import ROUNDER, FrozenScaler
+from headrace.learners.preprocessing.scaling import TargetScaler
 from headrace.learners.tree.node import EncodedTarget, Node
 
-_WILD = 100  # In widths of the plausible range.
-_EARLY = 32  # So many first targets are judged again, with hindsight.
+_OUTLIER = 100  # A target is skipped if it is this many widths outside the range of inliers.
+_EARLY = 32  # This many first targets are checked for an outlier that set the scale.
 
 
 class ClassTarget(Struct):
-    slots: dict[str, int] = {}
+    indices: dict[str, int] = {}
 
-    def admit(self, y: str) -> bool:
-        """Take note of a target. Tell whether what the trees have learned is now void."""
-        self.slots.setdefault(y, len(self.slots))
+    def update(self, y: str) -> bool:
+        """Learn a target. Tell whether the encoding has changed, so that trees must be reset."""
+        self.indices.setdefault(y, len(self.indices))
         return False
 
-    def is_wild(self, y: str, broke_scale: bool) -> bool:
+    def is_outlier(self, y: str, rescaled: bool) -> bool:
         return False
 
-    def lesson(self, y: str) -> EncodedTarget:
-        return EncodedTarget(self.slots[y], 1.0)
+    def encode(self, y: str) -> EncodedTarget:
+        return EncodedTarget(self.indices[y], 1.0)
 
     def outcome(self, y: str) -> float:
-        return self.slots[y]
+        """Give the number that the target encoding of a category averages."""
+        return self.indices[y]
 
-    def answer(self, leaves: Iterable[Node]) -> Proba:
-        """Average the leaves' shares. Each has one more example, spread over every class."""
-        shares, spread = [0.0] * len(self.slots), 0.0
+    def average(self, leaves: Iterable[Node]) -> Proba:
+        """Average the leaves' class shares, each smoothed by one example over all classes."""
+        shares, prior = [0.0] * len(self.indices), 0.0
         for leaf in leaves:
-            spread += 1 / (leaf.weight + 1)
-            for slot, total in leaf.sums.items():
-                shares[slot] += total / (leaf.weight + 1)
-        return self.proba([share + spread / len(shares) for share in shares])
+            prior += 1 / (leaf.weight + 1)
+            for index, total in leaf.sums.items():
+                shares[index] += total / (leaf.weight + 1)
+        return self.decode([share + prior / len(shares) for share in shares])
 
-    def proba(self, shares: list[float]) -> Proba:
-        total = fsum(shares)
-        return {label: share / total for label, share in zip(self.slots, shares, strict=True)}
+    def decode(self, votes: list[float]) -> Proba:
+        """Normalise votes by class. With none, as from new trees, all classes are equal."""
+        if not (total := fsum(votes)) > 0:
+            return dict.fromkeys(self.indices, 1 / len(self.indices))
+        return {label: votes[index] / total for label, index in self.indices.items()}
 
     def describe(self, node: Node) -> dict[str, Any]:
-        labels = list(self.slots)
-        shares = {labels[slot]: node.sums[slot] / node.weight for slot in sorted(node.sums)}
+        labels = list(self.indices)
+        shares = {labels[index]: node.sums[index] / node.weight for index in sorted(node.sums)}
         return {"value": max(shares, key=shares.__getitem__), "shares": shares}
 
 
 class NumberTarget(Struct):
-    gauge: FrozenTargetScaler = field(default_factory=FrozenTargetScaler)
+    """Has the methods of `ClassTarget`."""
+
+    scaler: FrozenScaler[TargetScaler] = field(default_factory=lambda: FrozenScaler(TargetScaler()))
     lowest: float = inf
     highest: float = -inf
     early: list[float] = []
 
-    def admit(self, y: float) -> bool:
-        """Take note of a target. Tell whether what the trees have learned is now void."""
-        if self._began_with_a_stray(y):
-            self.gauge, self.lowest, self.highest = FrozenTargetScaler(), inf, -inf
-            self.admit(y)
+    def update(self, y: float) -> bool:
+        if self._scaled_by_an_outlier(y):
+            self.scaler, self.lowest, self.highest = FrozenScaler(TargetScaler()), inf, -inf
+            self.update_scale(y)
             return True
-        gauge, first = self.gauge, self.lowest == inf
-        self.lowest, self.highest = min(self.lowest, y), max(self.highest, y)
-        gauge.scaler.update(y)
-        if not first and gauge.fits():
-            return False
-        # A constant read zero, and it still does on the new scale.
-        void = bool(gauge.unit) or gauge.scaler.count > 2
-        gauge.calibrate()
-        return void
+        # A constant was encoded as zero, and still is after its first change.
+        was_constant = not self.scaler.unit
+        return self.update_scale(y) and (not was_constant or self.scaler.running.count > 2)
 
-    def _began_with_a_stray(self, y: float) -> bool:
+    def update_scale(self, y: float) -> bool:
+        """Update the range and the scaler. Tell whether the scaler was frozen anew."""
+        is_first = self.lowest == inf
+        self.lowest, self.highest = min(self.lowest, y), max(self.highest, y)
+        self.scaler.running.update(y)
+        if rescaled := is_first or self.scaler.is_stale():
+            self.scaler.freeze()
+        return rescaled
+
+    def is_outlier(self, y: float, rescaled: bool) -> bool:
+        """Tell a target to skip: even clipped, it would mislead for long."""
+        running = self.scaler.running
+        if rescaled:  # The value that forced the rescale may be an outlier.
+            return running.count > 2
+        low, high = running.bounds()
+        return low < high and abs(y - running.clip(y)) > _OUTLIER * (high - low)
+
+    def encode(self, y: float) -> EncodedTarget:
+        return EncodedTarget(0, self.scaler.transform(y))
+
+    def outcome(self, y: float) -> float:
+        return self.scaler.running.scale(y) + ROUNDER - ROUNDER
+
+    def deviation(self) -> float:
+        """Give the standard deviation of encoded targets, or 1 if they are constant."""
+        scaler = self.scaler
+        return (scaler.running.deviation / (scaler.unit or 1.0) + ROUNDER - ROUNDER) or 1.0
+
+    def average(self, leaves: Iterable[Node]) -> float:
+        return self.decode([leaf.sums[0] / leaf.weight for leaf in leaves if leaf.weight])
+
+    def decode(self, votes: list[float]) -> float:
+        """Average the votes, within the range seen: a linear leaf can give a negative price."""
+        scaler = self.scaler
+        mean = scaler.inverse_transform(fsum(votes) / len(votes)) if votes else scaler.running.mean
+        return min(max(mean, self.lowest), self.highest)
+
+    def describe(self, node: Node) -> dict[str, Any]:
+        return {"value": self.average([node])}
+
+    def _scaled_by_an_outlier(self, y: float) -> bool:
         """Spot the one exception to a constant. With no spread to go by, it set the scale."""
         if len(self.early) == _EARLY:
             return False
         self.early.append(y)
         return len(self.early) == _EARLY and self.early.count(y) == _EARLY - 1
 
-    def is_wild(self, y: float, broke_scale: bool) -> bool:
-        """Tell a target that is best left out. Even clipped, it would mislead for long."""
-        scaler = self.gauge.scaler
-        if broke_scale:
-            return scaler.count > 2
-        low, high = scaler.bounds()
-        return low < high and abs(y - scaler.clip(y)) > _WILD * (high - low)
 
-    def lesson(self, y: float) -> EncodedTarget:
-        return EncodedTarget(0, self.gauge.read(y))
-
-    def outcome(self, y: float) -> float:
-        return self.gauge.scaler.scale(y) + ROUNDER - ROUNDER
-
-    def answer(self, leaves: Iterable[Node]) -> float:
-        means = [leaf.sums[0] / leaf.weight for leaf in leaves if leaf.weight]
-        return self.value(fsum(means) / len(means) if means else None)
-
-    def value(self, reading: float | None) -> float:
-        value = self.gauge.scaler.mean if reading is None else self.gauge.value(reading)
-        return min(max(value, self.lowest), self.highest)
-
-    def describe(self, node: Node) -> dict[str, Any]:
-        return {"value": self.answer([node])}
-
-
-Target = ClassTarget | NumberTarget
+TreeTarget = ClassTarget | NumberTarget

@@ -38,24 +38,24 @@ class Scaler(Stored):
 
 
 class TargetScaler(Scaler):
-    strays: list[tuple[int, float]]
-    straying: bool
+    outliers: list[tuple[int, float]] = field(name="strays")
+    last_was_outlier: bool = field(name="straying")
     own_spread: float
 
 
 class FrozenScaler(Stored):
-    scaler: Scaler
+    running: Scaler = field(name="scaler")
     origin: float
     unit: float
 
 
 class FrozenTargetScaler(FrozenScaler):
-    scaler: TargetScaler
+    running: TargetScaler = field(name="scaler")
 
 
 class NumberInput(Stored):
     index: int
-    gauge: FrozenScaler
+    scaler: FrozenScaler = field(name="gauge")
     seen: int
     low: float
     high: float

@@ -2,6 +2,8 @@
 
 from typing import Any, Generic, TypeVar
 
+from msgspec import field
+
 from headrace.stored.base import Stored, Tagged
 from headrace.stored.format3.statistics import FrozenTargetScaler, Native
 
@@ -10,7 +12,7 @@ T = TypeVar("T")
 
 class ClassTree(Stored):
     native: Native
-    planted_width: int
+    initial_width: int = field(name="planted_width")
     drawn: int
     width: int
     classes: int
@@ -22,7 +24,7 @@ class Leaf(Tagged, tag="leaf"):
     mean: float
     slopes: bytes
     mean_error: float
-    line_error: float
+    linear_error: float = field(name="line_error")
     inputs: list[int]
     examples: bytes
     total_weight: float
@@ -35,14 +37,14 @@ class Branch(Tagged, tag="branch"):
 
 
 class NumberTree(Stored):
-    planted_width: int
+    initial_width: int = field(name="planted_width")
     width: int
     growing: bool
     nodes: list[Leaf | Branch]
     """Parents before their children, and left before right."""
 
 
-class Member(Stored, Generic[T]):
+class ForestMember(Stored, Generic[T]):
     tree: T
     warning: Native
     drift: Native
@@ -50,7 +52,7 @@ class Member(Stored, Generic[T]):
     background: T | None
 
 
-class Tally(Stored):
+class ForestCounters(Stored):
     events: int
     warnings: int
     drifts: int
@@ -60,17 +62,17 @@ class Tally(Stored):
 
 
 class Forest(Stored, Generic[T]):
-    members: list[Member[T]]
-    tally: Tally
+    members: list[ForestMember[T]]
+    counters: ForestCounters = field(name="tally")
     random: list[int]
 
 
 class ClassTarget(Tagged, tag="classes"):
-    slots: dict[str, int]
+    indices: dict[str, int] = field(name="slots")
 
 
 class NumberTarget(Tagged, tag="numbers"):
-    gauge: FrozenTargetScaler
+    scaler: FrozenTargetScaler = field(name="gauge")
     lowest: float
     highest: float
     early: list[float]
@@ -82,7 +84,7 @@ class LeafExamples(Stored):
     fresh: int
 
 
-class Split(Stored):
+class BinarySplit(Stored):
     input: int
     threshold: float
     left: "Node"
@@ -96,15 +98,15 @@ class Node(Stored):
     count: int
     weight: float
     sums: dict[int, float]
-    split: Split | None
-    settled_at: int
+    split: BinarySplit | None
+    fixed_at: int = field(name="settled_at")
     examples: LeafExamples | None
     failed_at: int
 
 
 class HoeffdingTree(Tagged, tag="tree"):
     root: Node
-    spent: int
+    used_bytes: int = field(name="spent")
     next_review: int
 
 

@@ -1,4 +1,4 @@
-"""An event as the vector that a linear model weighs."""
+"""The linear models' encoder: z-scores and one-hot categories, and feature hashing for the rest."""
 
 from collections.abc import Set
 from typing import Any
@@ -13,6 +13,8 @@ from headrace.learners.naive_bayes.terms import MASK, masked, of_columns, rename
 from headrace.learners.preprocessing.scaling import Scaler
 from headrace.learners.text.hashing import HashedText, name_hash
 
+Vector = NDArray[np.float64]
+
 MAX_NAMED = 63
 _MAX_SCALED = 10_000
 _TEXT_LENGTH = 3_000
@@ -21,69 +23,72 @@ _HASHED_CELL_SCALE = 0.3  # Gives a hashed number or category the prior of a nam
 _NO_SLOTS, _NO_VALUES = np.empty(0, np.intp), np.empty(0)
 
 
-class Inputs(Struct, frozen=True):
-    named: NDArray[np.float64]
-    """A constant 1, then the numbers and categories that have a place of their own."""
+class LinearInputs(Struct, frozen=True):
+    named: Vector
+    """A constant 1, then the numbers and categories that have a weight of their own."""
     slots: NDArray[np.intp] = _NO_SLOTS
     """Where the rest falls in a hash table: `hashed_cells`, then each text's words and runs."""
-    values: NDArray[np.float64] = _NO_VALUES
+    values: Vector = _NO_VALUES
     hashed_cells: list[str] = []
     texts: list[HashedText] = []
 
 
-class Encoder:
-    """Numbers become z-scores and categories ones. The first few get places; the rest is hashed."""
+class LinearEncoder:
+    """Names the first `MAX_NAMED` numbers and category values, and hashes the others and all text.
+
+    Unlike `TreeEncoder` it has no limit on category values, and its scales follow the stream.
+    """
 
     def __init__(self, bits: int) -> None:
-        self.places: dict[str, None] = {}  # An ordered set.
+        self.named: dict[str, None] = {}  # An ordered set.
         self.scalers: dict[str, Scaler] = {}
         self._shift = 32 - bits
         self._has_masks = False
 
-    def observe(self, x: Features) -> None:
-        scalers, places = self.scalers, self.places
+    def update(self, x: Features) -> None:
+        scalers = self.scalers
         for column, number in x.numbers.items():
             if column not in scalers:
                 if len(scalers) == _MAX_SCALED:
                     continue
                 scalers[column] = Scaler()
-                self._place(column)
+                self._add_named(column)
             scalers[column].update(number)
-        if len(places) < MAX_NAMED or self._has_masks:
+        if len(self.named) < MAX_NAMED or self._has_masks:
             for column, category in x.categories.items():
                 name = short(f"{column}={category}")
-                if self._has_masks and (mask := _mask(column, category)) in self.places:
-                    self._set_places(renamed(self.places, mask, name))
-                self._place(name)
+                if self._has_masks and (mask := _mask(column, category)) in self.named:
+                    self._set_named(renamed(self.named, mask, name))
+                self._add_named(name)
 
     def forget_text(self, x: Features) -> None:
         """Mask the names of an example's category values, until another example has them."""
         for column, category in x.categories.items():
             name = short(f"{column}={category}")
-            if name in self.places and name not in self.scalers:
-                self._set_places(renamed(self.places, name, _mask(column, category)))
+            if name in self.named and name not in self.scalers:
+                self._set_named(renamed(self.named, name, _mask(column, category)))
 
     def retire(self, names: Set[str]) -> list[int]:
-        """Free these columns' places for hashed numbers. Tell which named inputs stay."""
+        """Give these columns' named inputs to hashed numbers. List the indices that stay."""
         self.scalers = without(self.scalers, names)
-        gone = {*names, *of_columns(without(self.places, self.scalers.keys()), names)}
-        staying = [0] + [at for at, name in enumerate(self.places, 1) if name not in gone]
-        self._set_places(without(self.places, gone))
+        gone = {*names, *of_columns(without(self.named, self.scalers.keys()), names)}
+        staying = [0] + [at for at, name in enumerate(self.named, 1) if name not in gone]
+        self._set_named(without(self.named, gone))
         for name in self.scalers:
-            self._place(name)
+            self._add_named(name)
         return staying
 
-    def encode(self, x: Features) -> Inputs:
-        scalers, places = self.scalers, self.places
+    def encode(self, x: Features) -> LinearInputs:
+        scalers = self.scalers
         cells = {name: scalers[name].scale(v) for name, v in x.numbers.items() if name in scalers}
         for column, category in x.categories.items():
-            if self._has_masks and (mask := _mask(column, category)) in places:
+            if self._has_masks and (mask := _mask(column, category)) in self.named:
                 cells[mask] = 1.0
             else:
                 cells[short(f"{column}={category}")] = 1.0
-        named = np.array([1.0, *[cells.pop(name, 0.0) for name in places]])
+        named = np.array([1.0, *[cells.pop(name, 0.0) for name in self.named]])
         if not cells and not x.texts:
-            return Inputs(named)
+            return LinearInputs(named)
 
         hashes: list[Any] = [list(map(name_hash, cells))] if cells else []
         values = [value * _HASHED_CELL_SCALE for value in cells.values()]
@@ -95,13 +100,11 @@ class Encoder:
             values += text.word_value, text.run_value
             repeats += len(text.word_hashes), len(text.run_hashes)
         slots = np.concatenate(hashes, dtype=np.intp) >> self._shift
-        return Inputs(named, slots, np.array(values).repeat(repeats), list(cells), texts)
+        return LinearInputs(named, slots, np.array(values).repeat(repeats), list(cells), texts)
 
-    def by_name(
-        self, inputs: Inputs, named: NDArray[np.float64], hashed: NDArray[np.float64]
-    ) -> dict[str, float]:
+    def by_name(self, inputs: LinearInputs, named: Vector, hashed: Vector) -> dict[str, float]:
         """Give readable names to amounts that are laid out like `inputs`."""
-        amounts = dict(zip(self.places, named[1:].tolist(), strict=True))
+        amounts = dict(zip(self.named, named[1:].tolist(), strict=True))
         end = len(inputs.hashed_cells)
         amounts.update(zip(inputs.hashed_cells, hashed[:end].tolist(), strict=True))
         for text in inputs.texts:
@@ -111,19 +114,19 @@ class Encoder:
 
     def dump(self) -> stored.models.LinearEncoder:
         scalers = stored.convert(self.scalers, dict[str, stored.statistics.Scaler])
-        return stored.models.LinearEncoder(list(self.places), scalers)
+        return stored.models.LinearEncoder(list(self.named), scalers)
 
     def load(self, state: stored.models.LinearEncoder) -> None:
-        self._set_places(dict.fromkeys(state.named))
+        self._set_named(dict.fromkeys(state.named))
         self.scalers = stored.convert(state.scalers, dict[str, Scaler])
 
-    def _set_places(self, places: dict[str, None]) -> None:
-        self.places = places
-        self._has_masks = any(MASK in name for name in places)
+    def _set_named(self, named: dict[str, None]) -> None:
+        self.named = named
+        self._has_masks = any(MASK in name for name in named)
 
-    def _place(self, name: str) -> None:
-        if len(self.places) < MAX_NAMED:
-            self.places[name] = None
+    def _add_named(self, name: str) -> None:
+        if len(self.named) < MAX_NAMED:
+            self.named[name] = None
 
 
 def _mask(column: str, category: str) -> str:
