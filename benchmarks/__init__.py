@@ -1,1 +1,1 @@
-"""The figures of docs/benchmarks.md. Each module prints its tables as Markdown."""
+"""The figures of docs/benchmarks.md. Each benchmark's `measure` yields its tables."""

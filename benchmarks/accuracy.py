@@ -1,13 +1,15 @@
 """Default settings on public streams, on both logs, whose predictions must be the same bytes."""
 
-import filecmp
+from collections.abc import Iterator
 from pathlib import Path
+from uuid import uuid4
 
-from benchmarks.common import print_header, print_row, real_kafka, scratch
-from headrace.cli.views.scores import figure
+from benchmarks.common import Options, real_kafka, scratch
+from benchmarks.page import score, table
+from tests.needs import DATA
 from tests.support import headrace_json
 
-MODELS = ("last-label", "gaussian-nb", "multinomial-nb", "arf", "linear", "answer")
+MODELS = ("last-label", "gaussian-nb", "multinomial-nb", "arf", "linear")
 STREAMS = {
     "streams/elec2.csv": ["class"],
     "streams/noaa_weather.csv": ["target"],
@@ -18,16 +20,25 @@ STREAMS = {
 }
 
 
-def main(data: Path) -> None:
-    print_header("Stream", "Events", "Score", *MODELS, "Same on Kafka")
-    with real_kafka() as kafka, scratch() as folder:
-        embedded, clustered = folder / "embedded.jsonl", folder / "kafka.jsonl"
-        for file, options in STREAMS.items():
-            command = ["run", data / file, "--target", *options, "--predictions"]
-            report = headrace_json(*command, embedded)
-            headrace_json(*command, clustered, "--kafka", kafka)
-            score = "accuracy" if report["task"] == "classification" else "mae"
-            scores = report["models"] | {"answer": report["answer"]}
-            cells = [figure(scores[m]["total"][score]) if m in scores else "" for m in MODELS]
-            same = "yes" if filecmp.cmp(embedded, clustered, shallow=False) else "NO"
-            print_row(report["stream"], f"{report['learned']:,}", score, *cells, same)
+def measure(options: Options) -> Iterator[str]:
+    names = (f"`{model}`" for model in MODELS)
+    with real_kafka(options.kafka) as kafka:
+        yield table(
+            ["Stream", "Events", "Score", *names, "Answer", "Same on Kafka"],
+            (_row(DATA / file, target, kafka, options.rows) for file, target in STREAMS.items()),
+        )
+
+
+def _row(source: Path, target: list[str], kafka: str, rows: int | None) -> list[str]:
+    with scratch() as folder:
+        file, embedded, on_kafka = folder / source.name, folder / "embedded", folder / "kafka"
+        file.write_bytes(b"".join(source.read_bytes().splitlines(keepends=True)[:rows]))
+        command = ["run", file, "--name", uuid4().hex, "--target", *target, "--predictions"]
+        report = headrace_json(*command, embedded)
+        headrace_json(*command, on_kafka, "--kafka", kafka)
+        same = embedded.read_bytes() == on_kafka.read_bytes()
+    classifies = report["task"] == "classification"
+    metric = "accuracy" if classifies else "MAE"
+    entries = [*map(report["models"].get, MODELS), report["answer"]]
+    scores = (score(each["total"][metric.lower()], classifies) if each else "" for each in entries)
+    return [source.stem, f"{report['learned']:,}", metric, *scores, "yes" if same else "**no**"]

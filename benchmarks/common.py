@@ -1,37 +1,42 @@
-from collections.abc import Callable, Iterator, Sequence
+"""What the benchmarks share: their options, taking turns, a scratch folder and a broker."""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from broker import Broker
 
-REPEATS = 3
+ROUNDS = 3
 
-Figures = TypeVar("Figures", bound=tuple)
-
-
-def medians(
-    measure: Callable[[str], Figures], contenders: Sequence[str], repeats: int
-) -> dict[str, Figures]:
-    """Contenders take turns, so that a slow spell of the machine falls on them all."""
-    runs: dict[str, list[Figures]] = {contender: [] for contender in contenders}
-    for contender in list(contenders) * repeats:
-        runs[contender].append(measure(contender))
-    return {
-        contender: type(own[0])(*map(median, zip(*own, strict=True)))
-        for contender, own in runs.items()
-    }
+Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 
-def print_header(*titles: str) -> None:
-    print_row(*titles)
-    print("|" + "---|" * len(titles))
+class Options(NamedTuple):
+    rows: int | None = None
+    repeats: int | None = None
+    kafka: str | None = None
+
+    @property
+    def is_full(self) -> bool:
+        """Only a run with no options follows the page's method, and may write its figures."""
+        return self == Options()
+
+    def at_most(self, rows: int) -> int:
+        return min(rows, self.rows or rows)
 
 
-def print_row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+def take_turns(
+    contenders: Mapping[Key, Callable[[], Result]], rounds: int | None
+) -> dict[Key, list[Result]]:
+    """Run each once in every round, so that a slow spell of the machine falls on them all."""
+    results: dict[Key, list[Result]] = {name: [] for name in contenders}
+    for _ in range(rounds or ROUNDS):
+        for name, run in contenders.items():
+            results[name].append(run())
+    return results
 
 
 @contextmanager
@@ -41,7 +46,11 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def real_kafka() -> Iterator[str]:
+def real_kafka(running: str | None) -> Iterator[str]:
+    """Give a broker's address. Start one, unless one is `running`."""
+    if running:
+        yield running
+        return
     with scratch() as folder:
         broker = Broker(folder)
         broker.start()

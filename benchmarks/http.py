@@ -2,14 +2,19 @@
 
 import json
 import subprocess
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
+from uuid import uuid4
 
-from benchmarks.common import REPEATS, print_header, print_row, real_kafka, scratch
+from benchmarks.common import Options, real_kafka, scratch, take_turns
+from benchmarks.page import ratio, table
 from headrace.client import Client
+from tests.needs import DATA
 from tests.service.running import start_service
 
-CONNECTIONS, SECONDS = 32, 5
+CONNECTIONS, SECONDS = 32, 3
 _STREAM = {"target": "label", "columns": {"message": "text"}, "models": ["multinomial-nb"]}
 _SCRIPT = """
 local requests, sent = {}, 0
@@ -29,38 +34,40 @@ end
 """
 
 
-def main(data: Path) -> None:
-    lines = (data / "text/SMSSpamCollection.tsv").read_text(encoding="utf-8").split("\n")[:-1]
-    pairs = [line.split("\t", 1) for line in lines]
-    learn = [{"features": {"message": message}, "label": label} for label, message in pairs]
-    loads = {
-        "/healthz": [""],
-        "/streams/sms/predict": [json.dumps({"features": body["features"]}) for body in learn],
-        "/streams/sms/learn": list(map(json.dumps, learn)),
+def measure(options: Options) -> Iterator[str]:
+    lines = (DATA / "text/SMSSpamCollection.tsv").read_text(encoding="utf-8").split("\n")[:-1]
+    pairs = [line.split("\t", 1) for line in lines[: options.rows]]
+    examples = [{"features": {"message": message}, "label": label} for label, message in pairs]
+    rows = list(_routes(None, examples, options))
+    with real_kafka(options.kafka) as kafka:
+        rows += _routes(kafka, examples, options)
+    yield table(["Log", "Route", "Requests a second", "Ratio", "p50 ms", "p99 ms"], rows)
+
+
+def _routes(kafka: str | None, examples: list[dict], options: Options) -> Iterator[list[str]]:
+    name = uuid4().hex
+    questions = [json.dumps({"features": each["features"]}) for each in examples]
+    routes = {
+        "`/healthz`": ("/healthz", [""]),
+        "predict": (f"/streams/{name}/predict", questions),
+        "learn": (f"/streams/{name}/learn", list(map(json.dumps, examples))),
     }
-    print_header("Log", "Route", "Requests a second", "Ratio", "p50 ms", "p99 ms")
-    with scratch() as folder:
-        _measure(folder, {}, learn, loads)
-        with real_kafka() as kafka:
-            _measure(folder, {"kafka": kafka}, learn, loads)
-
-
-def _measure(
-    folder: Path, where: dict[str, str], learn: list[dict], loads: dict[str, list[str]]
-) -> None:
-    with start_service(folder, where | {"streams": {"sms": _STREAM}}) as service:
+    config = {"kafka": kafka, "group": name, "streams": {name: _STREAM}}
+    with scratch() as folder, start_service(folder, config) as service:
         with Client(service.url) as client:
-            for start in range(0, len(learn), 1_000):
-                client.batch("sms", "learn", learn[start : start + 1_000])
-        rounds = [
-            {route: _load(folder, service.url + route, bodies) for route, bodies in loads.items()}
-            for _ in range(REPEATS)
-        ]
-    for route in loads:
-        rate, p50, p99 = map(median, zip(*(each[route] for each in rounds), strict=True))
-        ratio = median(each[route][0] / each["/healthz"][0] for each in rounds)
-        cells = (f"{rate:,.0f}", f"{ratio:.2f}", f"{p50:.1f}", f"{p99:.1f}")
-        print_row("Kafka" if where else "embedded", f"`{route}`", *cells)
+            for start in range(0, len(examples), 1_000):
+                client.batch(name, "learn", examples[start : start + 1_000])
+        loads = {
+            route: partial(_load, folder, service.url + path, bodies)
+            for route, (path, bodies) in routes.items()
+        }
+        results = take_turns(loads, options.repeats)
+    empty = [rate for rate, _, _ in results["`/healthz`"]]
+    for route, rounds in results.items():
+        rates, p50, p99 = zip(*rounds, strict=True)
+        speed = [f"{median(rates):,.0f}", "" if route == "`/healthz`" else ratio(rates, empty)]
+        latency = [f"{median(p50):.1f}", f"{median(p99):.1f}"]
+        yield ["Kafka" if kafka else "embedded", route, *speed, *latency]
 
 
 def _load(folder: Path, url: str, bodies: list[str]) -> list[float]:

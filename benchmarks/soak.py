@@ -1,17 +1,20 @@
-"""`make soak`: do memory, snapshots, time per event and recovery level off on an endless stream?"""
+"""Do memory, snapshots, time per event and recovery level off on an endless stream?"""
 
 import multiprocessing
 import sys
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 from msgspec import json
 
-from benchmarks.common import print_header, print_row, scratch
+from benchmarks.common import Options, scratch
+from benchmarks.page import table
 from headrace.learners.model import Task
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Message
@@ -21,6 +24,7 @@ from headrace.stream.store.recovery import read_states
 from tests.support import KINDS, rows
 
 CHECKS = 5
+FIGURES = ("Memory MB", "State MB", "CPU µs an event", "Recovery s", "Disk MB")
 
 
 class Case(NamedTuple):
@@ -31,42 +35,48 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "naive-bayes": Case("classification", ("gaussian-nb", "multinomial-nb"), events=5_000_000),
-    "arf-classifier": Case("classification", ("arf",), events=1_000_000),
-    "arf-regressor": Case("regression", ("arf",), seconds=600),
-    "fast-forest": Case("classification", ("fast-forest",), events=3_000_000),
+    "`gaussian-nb` and `multinomial-nb`": Case(
+        "classification", ("gaussian-nb", "multinomial-nb"), events=5_000_000
+    ),
+    "`arf` classifier": Case("classification", ("arf",), events=1_000_000),
+    "`arf` regressor": Case("regression", ("arf",), seconds=600),
+    "`fast-forest` classifier": Case("classification", ("fast-forest",), events=3_000_000),
 }
 
 
-class Watched(StreamTask):
-    """Reports just before a snapshot, when the journal's tail and so a recovery are longest."""
+class CheckedTask(StreamTask):
+    """Measures just before a snapshot, when the journal's tail and so a recovery are longest."""
 
     case: Case
     folder: Path
-    checks = 0
+    checks: list[list[str]]
     events = 0
     cpu_seconds = 0.0
 
     def _tidy(self) -> None:
         events, now = self.committer.state.counts.events, time.process_time()
-        if max(events / self.case.events, now / self.case.seconds) * CHECKS >= self.checks + 1:
-            with multiprocessing.get_context("spawn").Pool(1) as elsewhere:
-                recovery = elsewhere.apply(_recovery_seconds, [self.folder, self.case])
-            print_row(
-                f"{events:,}",
+        if max(events / self.case.events, now / self.case.seconds) * CHECKS >= len(self.checks) + 1:
+            figures = [
                 f"{psutil.Process().memory_info().rss / 1e6:.0f}",
                 f"{self.committer.state_bytes / 1e6:.1f}",
                 f"{(now - self.cpu_seconds) / (events - self.events) * 1e6:.0f}",
-                f"{recovery:.1f}",
+                f"{_in_new_process(_recovery_seconds, self.folder, self.case):.1f}",
                 f"{sum(file.stat().st_size for file in self.folder.glob('log.db*')) / 1e6:.0f}",
-            )
-            self.checks, self.events, self.cpu_seconds = self.checks + 1, events, now
+            ]
+            self.checks.append(figures)
+            self.events, self.cpu_seconds = events, now
         super()._tidy()
 
 
-def soak(case: Case) -> None:
+def measure(options: Options) -> Iterator[str]:
+    yield table(
+        ["Models", "Events", *FIGURES],
+        ([name, *_in_new_process(_soak, case, options)] for name, case in CASES.items()),
+    )
+
+
+def _soak(case: Case, options: Options) -> list[str]:
     """Every event has a new id and a new word, so that each bound is put to work."""
-    print_header("Events", "Memory MB", "State MB", "CPU µs an event", "Recovery s", "Disk MB")
     settings = Settings(target="y", id="key", task=case.task, columns=KINDS, models=case.models)
     events = (
         Message(json.encode(row | {"key": n, "note": f"{row['note']} {_word(n)}"}))
@@ -74,11 +84,22 @@ def soak(case: Case) -> None:
     )
     with scratch() as folder, closing(EmbeddedLog(folder)) as log:
         [shard] = prepare(log, "soak", settings)
-        runner, producer = Watched(log, shard, settings), log.writer("producer")
-        runner.case, runner.folder, runner.cpu_seconds = case, folder, time.process_time()
-        while runner.checks < CHECKS:
-            if not runner.process_batch(timeout=0):
-                producer.commit({shard.place("events"): list(islice(events, 10_000))})
+        task, producer = CheckedTask(log, shard, settings), log.writer("producer")
+        task.case = case._replace(events=options.rows) if options.rows else case
+        task.folder, task.checks, task.cpu_seconds = folder, [], time.process_time()
+        while len(task.checks) < CHECKS:
+            if not task.process_batch(timeout=0):
+                if options.rows:  # A trial is too short for a snapshot to fall due.
+                    task.checkpoint()
+                batch = islice(events, options.rows // CHECKS if options.rows else 10_000)
+                producer.commit({shard.place("events"): list(batch)})
+    return [f"{task.events:,}", *map(", ".join, zip(*task.checks, strict=True))]
+
+
+def _in_new_process(function: Callable, *arguments: Any) -> Any:
+    """Its memory and CPU time are then that call's alone."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def _word(number: int) -> str:
@@ -90,14 +111,3 @@ def _recovery_seconds(folder: Path, case: Case) -> float:
     started = time.process_time()
     read_states(EmbeddedLog(folder), "soak")
     return time.process_time() - started
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or CASES:
-        print(f"\n### {name}\n", flush=True)
-        # In a process of its own, whose memory and CPU time are that case's alone.
-        alone = multiprocessing.get_context("spawn").Process(target=soak, args=[CASES[name]])
-        alone.start()
-        alone.join()
-        if alone.exitcode:
-            sys.exit(alone.exitcode)

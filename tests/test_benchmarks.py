@@ -1,56 +1,112 @@
-"""A small slice of the speed benchmark, so that it keeps working. Nothing here is timed."""
+"""The page's writer, and small slices of the benchmarks so that they keep working."""
 
 import gc
+import logging
+import shutil
 
+import pandas as pd
 import pytest
 
-from benchmarks.common import medians
-from benchmarks.speed import command, latency
-from benchmarks.speed.cases import LATENCY, THROUGHPUT, TITLES
-from benchmarks.speed.preparing import new_trial
-from benchmarks.speed.targets import judge_latency, judge_throughput
-from benchmarks.speed.trial import Latency, Throughput
+from benchmarks import __main__ as command
+from benchmarks import faults, moa, page, spam
+from benchmarks.common import Options, take_turns
+from benchmarks.speed import on_kafka, throughput
+from benchmarks.speed.streams import Stream, read_stream
 from tests import needs
+from tests.support import rows
+
+PAGE = "docs/benchmarks.md"
+FAULT_RUN = """The processes' output is in /tmp/headrace-faults-1.
+       2  kill -9 of a producer
+     600  reads of reports
+     400  reads of /metrics
+   3,500  predictions
+      40  other records
+       7  lost
+       8  doubled
+       9  different
+"""
 
 
 @pytest.fixture
-def data():
-    return needs.data("streams").parent
+def root(tmp_path, monkeypatch):
+    """A copy of the page and a small README, with a fault run that is over at once."""
+    (tmp_path / "docs").mkdir()
+    shutil.copy(needs.ROOT / PAGE, tmp_path / PAGE)
+    (tmp_path / "README.md").write_text("Above\n<!-- figures -->old<!-- /figures -->\nBelow\n")
+    monkeypatch.setattr(faults, "measure", lambda _: faults.tables(FAULT_RUN))
+    return tmp_path
 
 
-def test_every_contender_learns_the_same_rows(data, kafka, capsys, monkeypatch):
-    monkeypatch.setattr(command, "GC_THRESHOLD", gc.get_threshold()[0])
-    slice_of_it = "--parts nb kafka --streams elec2 --rows 300 --repeats 1"
-    command.main(data, *slice_of_it.split(), "--kafka", kafka)
-    lines = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
-    scores = {cells[3]: float(cells[4]) for cells in lines if cells[2:3] == ["300"]}
-    ours = {scores[TITLES[name]] for name in ("alone", "embedded", "exactly_once")}
-    rivers = {scores[TITLES[name]] for name in ("river_loop", "plain_consumer")}
-    assert len(ours) == len(rivers) == 1
-    assert ours.pop() == pytest.approx(rivers.pop(), abs=0.05)
-    assert sum(cells[-1] in ("yes", "**no**") for cells in lines) == 2
+def test_a_full_run_rewrites_its_own_tables_and_the_readme(root):
+    before = (root / PAGE).read_text()
+    command.main(["faults"], root)
+    after = (root / PAGE).read_text()
+    old, new = (page.block(text, "faults")[0] for text in (before, after))
+    assert after == before.replace(old, new) and "`make benchmarks ARGS=faults` on" in new
+    disturbances, [audit] = page.read_tables(new)
+    assert [each["Times"] for each in disturbances] == ["2", "1,000"]
+    assert list(audit.values()) == ["3,500", "40", "7", "8", "9"]
+    readme = " ".join((root / "README.md").read_text().split())
+    assert readme.startswith("Above <!-- figures --> - ") and readme.endswith("--> Below")
+    assert "7 of 3,500 predictions were lost and 8 doubled" in readme
 
 
-def test_no_prediction_is_seen_before_its_event_was_due(data, kafka):
-    case = LATENCY._replace(contenders=("echo", "exactly_once", "embedded"))
-    results = latency.compare(case, data, kafka, repeats=1, limit=100)
-    assert [0 < p50 <= p99 for p50, p99 in results.values()] == [True] * 3
+@pytest.mark.parametrize("option", ["--rows=100", "--repeats=1", "--kafka=HOST:PORT"])
+def test_a_trial_run_only_prints(root, option, capsys):
+    before = [(root / file).read_text() for file in (PAGE, "README.md")]
+    command.main(["faults", option], root)
+    assert [(root / file).read_text() for file in (PAGE, "README.md")] == before
+    assert "| 3,500 |" in capsys.readouterr().out
 
 
-def test_targets_are_judged_from_the_figures(data, tmp_path):
-    case = THROUGHPUT["fast-forest"][-1]
-    trial = new_trial(case, data, tmp_path, limit=300)
-    assert (trial.rows, {len(x) for x, _ in next(trial.chunks())}) == (300, {8})
-    results = {
-        "moa": Throughput(score=50.0, events_per_second=100, peak_mb=1),
-        "alone": Throughput(score=51.0, events_per_second=1_000, peak_mb=1),
-        "embedded": Throughput(score=51.0, events_per_second=499, peak_mb=1),
-    }
-    assert [each.met for each in judge_throughput(case, trial, results)] == [True, False, False]
-    assert not judge_latency(LATENCY, {"echo": Latency(1, 2), "exactly_once": Latency(1, 11)}).met
+def test_a_file_without_the_markers_is_left_alone(tmp_path):
+    (file := tmp_path / "page.md").write_text("<!-- spam -->\nNo end")
+    with pytest.raises(SystemExit, match="lacks the markers"):
+        page.rewrite(file, "spam", "new")
+    assert file.read_text() == "<!-- spam -->\nNo end"
 
 
-def test_contenders_take_turns_and_each_figure_is_a_median():
-    figures = iter([(1, 9), (0, 0), (7, 2), (0, 0), (3, 4), (5, 5)])
-    results = medians(lambda _: Latency(*next(figures)), ["a", "b"], repeats=3)
-    assert results == {"a": (3, 4), "b": (0, 0)}
+def test_every_benchmark_has_its_place_on_the_page():
+    text = (needs.ROOT / PAGE).read_text()
+    assert [name for name in command.BENCHMARKS if not page.block(text, name)] == []
+
+
+def test_contenders_take_turns_and_a_ratio_is_taken_within_each_round():
+    speeds = iter([2, 1, 30, 10, 4, 4])
+    results = take_turns({"ours": speeds.__next__, "theirs": speeds.__next__}, rounds=3)
+    assert page.ratio(results["ours"], results["theirs"]) == "2.00× (1.00 to 3.00)"
+
+
+def test_unsure_is_neither_caught_nor_blocked():
+    calls = [(9, "spam"), (1, "unsure"), (2, "unsure"), (0, "ham")]
+    found = spam.figures(["spam", "spam", "ham", "ham"], calls)
+    assert found == ["25.000", "0.7500", "50.0%", "0.00%", "50.0%"]
+
+
+def test_moa_learns_the_rows_that_it_is_given():
+    needs.program("mvn")
+    parcels = pd.DataFrame(rows(300))
+    stream = Stream(parcels[["size"]], parcels["y"])
+    predictions, _ = moa.run_forest(stream.features, stream.labels, classifies=True)
+    assert stream.score(predictions) > 0.75
+
+
+@pytest.mark.parametrize("case", throughput.RIVER_CASES, ids=lambda case: case.estimator)
+def test_a_model_has_one_score_however_it_is_run(case, monkeypatch):
+    needs.data("streams")
+    # The command runs in this process, and would leave its settings behind.
+    monkeypatch.setattr(gc, "set_threshold", lambda _: None)
+    monkeypatch.setattr(logging.getLogger("headrace"), "handlers", [])
+    rivers, ours = throughput.beside_river(case, Options(rows=200, repeats=1))
+    assert " or " not in rivers[2] + ours[2]
+    assert float(rivers[2]) == pytest.approx(float(ours[2]), rel=0.25)
+
+
+def test_the_same_model_gives_the_same_answers_in_both_consumers(kafka):
+    needs.data("streams")
+    stream = read_stream("elec2").head(200)
+    plain, exactly_once, _ = on_kafka.CONTENDERS.values()
+    results = [on_kafka.run_once(each, stream, kafka) for each in (plain, exactly_once)]
+    assert results[0].accuracy == results[1].accuracy > 0.7
+    assert all(0 < each.p50_ms <= each.p99_ms for each in results)

@@ -1,1 +1,1 @@
-"""`make textbook`: headrace beside scikit-learn and the published figures."""
+"""headrace beside scikit-learn and a textbook's published figures, on small tables."""

@@ -56,13 +56,10 @@ def trees(split):
 
 
 def pruning(split):
-    result = split.learn("tree", parameters={"tree": {"prune": [False, True]}})
-    accuracy, tree = held_out(result, "accuracy"), DecisionTreeClassifier(random_state=0)
+    tree = DecisionTreeClassifier(random_state=0)
     pruned = GridSearchCV(tree, {"ccp_alpha": [0.0, 0.01, 0.02, 0.05]})
     return {
-        "full": accuracy["tree[prune=false]"],
-        "pruned": accuracy["tree[prune=true]"],
-        "batch full": batch_accuracy(split, tree),
+        **held_out(split.learn("tree"), "accuracy"),
         "batch pruned": batch_accuracy(split, pruned),
     }
 

@@ -37,14 +37,15 @@ FORESTS = {
 STYLES = [("#b35806", "s--"), ("#777777", "^:"), ("#0b62b4", "o-")]
 
 
-def measure():
+def measure(options):
     """Return a row for each size. Columns are `accuracy` and `memory`, and under those a forest."""
-    rows, held = train_test_split(pd.read_csv(FILE), test_size=TEST_ROWS, random_state=0)
+    test_rows = options.at_most(TEST_ROWS)
+    rows, held = train_test_split(pd.read_csv(FILE), test_size=test_rows, random_state=0)
     points = []
     with scratch() as folder:
         train, test = folder / "train.csv", folder / "test.csv"
         held.to_csv(test, index=False)
-        for size in SIZES:
+        for size in dict.fromkeys(map(options.at_most, SIZES)):
             rows[:size].to_csv(train, index=False)
             if not points:
                 _online(train, test)  # Compiling happens once for an installation, and not here.

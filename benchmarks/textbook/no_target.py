@@ -21,14 +21,14 @@ def fungus(count):
     return _clusters(read("FungusLocations"), KMeans(3, n_init=10, random_state=0), 3, count)
 
 
-def shuttle():
+def shuttle(limit):
     """One pass in file order. Each row is scored before it is learned; the first has no score."""
-    rows = pd.read_csv(Shuttle().path)
+    rows = pd.read_csv(Shuttle().path, nrows=limit)
     faults = rows.pop("anomaly")
     online = headrace.learn(rows, models=["anomaly"]).predictions["value"].fillna(0)
     batch = -IsolationForest(random_state=0).fit(rows).score_samples(rows)
     areas = {"anomaly": roc_auc_score(faults, online), "batch": roc_auc_score(faults, batch)}
-    return pd.DataFrame([areas | {"rows": len(rows)}])
+    return pd.DataFrame([areas])
 
 
 def _clusters(points, reference, k, count):

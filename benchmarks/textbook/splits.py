@@ -40,7 +40,7 @@ def splits_of(table, target, count, test_size=0.2):
         yield Split(*train_test_split(table, test_size=test_size, random_state=seed), target)
 
 
-def measure(splits, *measures):
+def on_each(splits, *measures):
     """Return a row for each split, with a column for each figure that the measures name."""
     return pd.DataFrame(
         {name: figure for each in measures for name, figure in each(split).items()}
