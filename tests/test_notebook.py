@@ -151,3 +151,39 @@ def test_importing_the_package_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
     assert headrace.Client.__module__ == "headrace.client"
     assert not hasattr(headrace, "nothing")
+
+
+@pytest.mark.parametrize("holdout", [None, 0.25])
+def test_a_shuffle_is_that_of_a_file_and_predictions_keep_their_rows(tmp_path, holdout):
+    frame = parcels(80).set_axis([f"row {number}" for number in range(80)])
+    result = headrace.learn(frame, "y", shuffle=True, seed=5, holdout=holdout, **QUICK)
+
+    options = ["--model=linear", "--shuffle", "--seed=5", f"--holdout={holdout or ''}"]
+    file = write_csv(tmp_path / "frame.csv", rows(80))
+    assert result.report == headrace_json("run", file, "--target=y", *options)
+    labels = frame["y"][result.predictions.index]
+    assert result.predictions["last-label"].tolist()[1:] == labels.tolist()[:-1]
+    assert labels.index.is_unique and len(labels) == (60 if holdout else 80)
+
+
+def test_advice_names_arguments_which_then_hold_for_predict_too():
+    frame = parcels(40).assign(day=[f"0{1 + n % 9}/0{1 + n % 7}/2024" for n in range(40)])
+    with pytest.raises(SourceError, match=r"give dates='day-first' or dates='month-first'$"):
+        headrace.learn(frame, "y", **QUICK)
+    result = headrace.learn(frame, "y", dates="day-first", na=-1, **QUICK)
+    unknown = result.predict(frame.head(3).assign(size=None))
+    pd.testing.assert_frame_equal(result.predict(frame.head(3).assign(size=-1)), unknown)
+
+
+def test_warnings_and_rejections_name_arguments():
+    frame = parcels().assign(copy=lambda frame: frame["y"]).astype({"size": object})
+    frame.loc[5, "size"] = "plenty"
+    with pytest.warns(UserWarning, match="ignore='copy'"):
+        result = headrace.learn(frame, "y", kinds={"size": "number"}, **QUICK)
+    assert "kinds={'size': 'category'}" in result.report["last_rejected"][0]["reason"]
+    assert "kinds={'size': 'category'}" in result.predict(frame).loc[5, "problem"]
+
+
+def test_too_few_rows_for_a_holdout_are_refused():
+    with pytest.raises(ConfigError, match="too few"):
+        headrace.learn(parcels(2), "y", holdout=0.001)

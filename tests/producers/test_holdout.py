@@ -1,10 +1,8 @@
-from contextlib import closing
-
 import pytest
 
+from headrace.cli.files import share_or_file
 from headrace.errors import ConfigError
 from headrace.producers.dataset import open_dataset
-from headrace.producers.holdout import Split, share_in
 from headrace.producers.options import ReadOptions
 from tests.support import rows, write_csv
 
@@ -20,12 +18,11 @@ def lines(sources):
 
 
 def split_of(path, share, seed=0, shuffle=False):
-    with closing(Split(share, seed)) as split:
-        options = ReadOptions(target="y", shuffle=shuffle)
-        dataset = open_dataset([str(path)], options, seed=seed, split=split)
-        # A resumed replay may read a file's start twice.
-        next(dataset.sources[0].chunks())
-        return lines(dataset.sources), lines(split.held)
+    options = ReadOptions(target="y", shuffle=shuffle)
+    dataset = open_dataset([str(path)], options, seed=seed, holdout=share)
+    # A resumed replay may read a file's start twice.
+    next(dataset.sources[0].chunks())
+    return lines(dataset.sources), lines(dataset.held_out)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.2, 1 / 3, 0.5, 0.9])
@@ -45,12 +42,12 @@ def test_the_seed_alone_chooses_and_new_rows_move_no_old_one(tmp_path):
 
 def test_a_file_named_like_a_share_is_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert (share_in("0,5"), share_in("2024")) == (0.5, 2024)
+    assert (share_or_file("0,5"), share_or_file("2024")) == (0.5, 2024)
     (tmp_path / "2024").touch()
-    assert share_in("2024") is None
+    assert share_or_file("2024") == "2024"
 
 
 @pytest.mark.parametrize("share", [0, 1, 20, -0.2])
-def test_a_share_out_of_range_is_refused(share):
+def test_a_share_out_of_range_is_refused(tmp_path, share):
     with pytest.raises(ConfigError, match="between 0 and 1"):
-        Split(share, 0)
+        split_of(write_csv(tmp_path / "rows.csv", rows(5)), share)

@@ -8,12 +8,9 @@ from itertools import islice
 import pytest
 
 from headrace.errors import ConfigError, SourceError
-from headrace.producers.dataset import open_dataset
-from headrace.producers.options import ReadOptions
+from headrace.job import Job, open_replay
+from headrace.producers.options import ReadOptions, SendOptions
 from headrace.producers.replay import pacing
-from headrace.producers.replay.memory import StreamMemory
-from headrace.producers.replay.options import SendOptions
-from headrace.producers.replay.replay import Replay
 from headrace.stream.settings import Settings
 from tests.support import learn_waiting, published, raw, rows, until, write_csv
 
@@ -22,9 +19,10 @@ SETTINGS = Settings(target="y", models=("linear",))
 
 
 def start(log, stream, *paths, reading=ReadOptions(target="y"), shards=1, **sending):  # noqa: B008
-    memory = StreamMemory(log, stream)
-    dataset = open_dataset(list(map(str, paths)), memory.options(reading), known=memory.schema)
-    return Replay(log, stream, dataset, SendOptions(**sending), shards)
+    sources = list(map(str, paths))
+    return open_replay(
+        log, Job(stream, sources, reading, {"shards": shards}, SendOptions(**sending))
+    )
 
 
 def replay(log, stream, *paths, steps=None, **options):

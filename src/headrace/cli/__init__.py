@@ -1,1 +1,1 @@
-"""The `headrace` command: one module a command, and the terminal views."""
+"""The `headrace` command: its subcommands, their options and the terminal views."""

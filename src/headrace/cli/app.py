@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from headrace.cli import demo, filter, init, inspect, predict, replay, run, serve, verify
+from headrace.cli import demo, files, filter, inspect, serve, verify
 from headrace.cli.console import LineHandler, printable
 from headrace.errors import HeadraceError
 
@@ -22,12 +22,12 @@ app = App(
 )
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
-    run.run,
-    replay.replay,
-    init.init,
+    files.run,
+    files.replay,
+    files.init,
     serve.serve,
     inspect.inspect,
-    predict.predict,
+    files.predict,
     verify.verify,
 )
 for order, command in enumerate(COMMANDS):

@@ -1,4 +1,4 @@
-"""`headrace demo`."""
+"""`headrace demo`: three of River's data sets, learned as a user's files would be."""
 
 import csv
 import sys
@@ -7,10 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from headrace.cli.console import print_json, say
-from headrace.cli.options import AsJson, LearnOptions, LogOptions, Watching, WatchOptions, Where
-from headrace.cli.signals import stop_on_signal
-from headrace.producers.options import ReadOptions
-from headrace.producers.replay.options import SendOptions
+from headrace.cli.options import AsJson, Dashboard, DashboardOptions, LogOptions, Where
+from headrace.producers.options import ReadOptions, SendOptions
 
 _SECONDS_TO_WATCH = 7
 _WINDOW = 200
@@ -18,7 +16,7 @@ _RIVER_FOREST = "river.forest:ARFClassifier"
 
 
 @dataclass(frozen=True)
-class _Showing:
+class _Demo:
     stream: str
     about: str
     dataset: str
@@ -28,15 +26,15 @@ class _Showing:
     as_categories: bool = False
 
 
-_PROGRAMME = (
-    _Showing(
+_DEMOS = (
+    _Demo(
         "segments",
         "Which of seven surfaces is in this patch of a photograph?",
         "ImageSegments",
         "surface",
         ("gaussian-nb", "arf", "linear", "river.naive_bayes:GaussianNB", _RIVER_FOREST),
     ),
-    _Showing(
+    _Demo(
         "phishing",
         "Is this web page phishing? Its column=value pairs stand in for words.",
         "Phishing",
@@ -44,7 +42,7 @@ _PROGRAMME = (
         ("multinomial-nb", "arf", "linear", "river.naive_bayes:MultinomialNB"),
         as_categories=True,
     ),
-    _Showing(
+    _Demo(
         "chicks",
         "How much does this chick weigh?",
         "ChickWeights",
@@ -55,49 +53,37 @@ _PROGRAMME = (
 
 
 def demo(
-    *, as_json: AsJson = False, where: Where = LogOptions(), watch: Watching = WatchOptions()
+    *, as_json: AsJson = False, where: Where = LogOptions(), watch: Dashboard = DashboardOptions()
 ) -> None:
     """Watch models learn real data that ships inside River. Needs no network or broker."""
-    from headrace.cli.job import Job, log_for_job, run_job
+    from river import datasets
+
+    from headrace.cli.foreground import foreground
     from headrace.cli.views.summary import print_summary
-    from headrace.cli.watching import watching
+    from headrace.job import Job
 
     reports = []
-    with (
-        log_for_job(where) as log,
-        TemporaryDirectory() as folder,
-        stop_on_signal() as stop,
-        watching(watch, stop) as showcase,
-    ):
-        for showing in _PROGRAMME:
-            path = Path(folder, f"{showing.stream}.csv")
-            columns, rows = _save(showing, path)
-            kinds = tuple(f"{name}=category" for name in columns if showing.as_categories)
+    with foreground(where, watch) as terminal, TemporaryDirectory() as folder:
+        for each in _DEMOS:
+            rows = [x | {each.target: y} for x, y in getattr(datasets, each.dataset)()]
+            path = Path(folder, f"{each.stream}.csv")
+            with path.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.DictWriter(file, rows[0])
+                writer.writeheader()
+                writer.writerows(rows)
+            kinds = tuple(f"{name}=category" for name in rows[0] if name != each.target)
             job = Job(
-                showing.stream,
+                each.stream,
                 [str(path)],
-                ReadOptions(target=showing.target, kind=kinds),
-                LearnOptions(model=showing.models, window=_WINDOW),
-                SendOptions(rate=rows / _SECONDS_TO_WATCH if sys.stderr.isatty() else None),
+                ReadOptions(target=each.target, kind=kinds if each.as_categories else ()),
+                {"models": each.models, "window": _WINDOW},
+                SendOptions(rate=len(rows) / _SECONDS_TO_WATCH if sys.stderr.isatty() else None),
             )
-            say(showing.about)
-            reports.append(run_job(log, job, stop, showcase))
+            say(each.about)
+            reports.append(terminal.run(job))
             if not as_json:
                 print_summary(reports[-1])
-            if stop.is_set():
+            if terminal.stop.is_set():
                 break
         if as_json:
             print_json(reports)
-
-
-def _save(showing: _Showing, path: Path) -> tuple[list[str], int]:
-    """Write a River data set as CSV, so that it takes the same road as a user's file."""
-    from river import datasets
-
-    examples = list(getattr(datasets, showing.dataset)())
-    columns = list(examples[0][0])
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, [*columns, showing.target])
-        writer.writeheader()
-        writer.writerows(x | {showing.target: y} for x, y in examples)
-    return columns, len(examples)

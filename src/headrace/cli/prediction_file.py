@@ -1,11 +1,13 @@
 """`--predictions`: a file with each prediction once, even if an earlier run was killed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from headrace.cli.console import say
+from headrace.job import predictions_in
 from headrace.stream.log.protocol import Log
 from headrace.stream.log.scan import scan
 from headrace.stream.processor.records import Outcome
@@ -13,30 +15,27 @@ from headrace.stream.processor.state import State
 from headrace.stream.topics import Shard
 
 
-class PredictionFile:
-    def __init__(self, path: Path | None, log: Log, states: Sequence[State]) -> None:
-        self._file: BinaryIO | None = None
-        if path is None:
-            return
-        places = [Shard(state.stream, state.shard).place("predictions") for state in states]
-        published = sum(state.counts.predicted for state in states)
-        expired = published - sum(1 for place in places for _ in scan(log, place, settled=True))
-        self._file = _reopen(path, keep=max(0, expired))
-        for place in places:
-            self._write(message.value or b"" for _, message in scan(log, place, settled=True))
+@contextmanager
+def prediction_file(
+    path: Path | None, log: Log, states: Sequence[State]
+) -> Iterator[Callable[[list[Outcome]], None]]:
+    """Write what the stream has published, and yield a function that adds a batch."""
+    if path is None:
+        yield lambda outcomes: None
+        return
+    partitions = [Shard(state.stream, state.shard).place("predictions") for state in states]
 
-    def write(self, outcomes: list[Outcome]) -> None:
-        outputs = (output for outcome in outcomes for output in outcome.outputs)
-        self._write(output.value for output in outputs if output.topic == "predictions")
+    def retained() -> Iterator[bytes]:
+        return (m.value or b"" for each in partitions for _, m in scan(log, each, settled=True))
 
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
+    def write(lines: Iterable[bytes]) -> None:
+        file.writelines(line + b"\n" for line in lines)
+        file.flush()
 
-    def _write(self, lines: Iterable[bytes]) -> None:
-        if self._file:
-            self._file.writelines(line + b"\n" for line in lines)
-            self._file.flush()
+    expired = sum(state.counts.predicted for state in states) - sum(1 for _ in retained())
+    with _reopen(path, keep=max(0, expired)) as file:
+        write(retained())
+        yield lambda outcomes: write(predictions_in(outcomes))
 
 
 def _reopen(path: Path, keep: int) -> BinaryIO:

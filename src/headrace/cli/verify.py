@@ -36,23 +36,23 @@ def verify(
             else:
                 print(*map(printable, damage), sep="\n")
             return 1
-        verdicts = [verify_shard(log, shard) for shard in shards_of(log, stream)]
-        if not verdicts:
+        results = [verify_shard(log, shard) for shard in shards_of(log, stream)]
+        if not results:
             raise ConfigError(f"no stream {stream!r} has run on {log}")
-    agrees = not any(verdict.difference for verdict in verdicts)
+    agrees = not any(result.difference for result in results)
     if as_json:
-        print_json({"stream": stream, "agrees": agrees, "shards": list(map(asdict, verdicts))})
+        print_json({"stream": stream, "agrees": agrees, "shards": list(map(asdict, results))})
         return 0 if agrees else 1
 
-    for verdict in verdicts:
-        if verdict.difference:
-            print(f"{verdict.shard} differs: {printable(verdict.difference)}")
+    for result in results:
+        if result.difference:
+            print(f"{result.shard} differs: {printable(result.difference)}")
             continue
         print(
-            f"{verdict.shard} agrees: {verdict.events:,} events from event "
-            f"{verdict.after_event + 1:,} on give the {verdict.records:,} records published."
+            f"{result.shard} agrees: {result.events:,} events from event "
+            f"{result.after_event + 1:,} on give the {result.records:,} records published."
         )
-        for topic in verdict.hash_only:
+        for topic in result.hash_only:
             print(f"  Records of {topic} have expired, and were checked by hash alone.")
     return 0 if agrees else 1
 

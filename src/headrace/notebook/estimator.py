@@ -13,7 +13,7 @@ from headrace.client import to_plain
 from headrace.errors import EventError
 from headrace.explain.inspection import chosen
 from headrace.features.decoding import decode_fields
-from headrace.learners.model import Features, RawPrediction, likeliest
+from headrace.learners.model import Features, likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
 from headrace.learners.variants import model_of
 from headrace.stream.processor.join import labels
@@ -30,52 +30,51 @@ def _encode(value: Any) -> bytes:
     )
 
 
-class _Kept:
-    def __init__(self, kept: Predictor, model: str) -> None:
-        self.kept = kept
+class _StreamEstimator:
+    def __init__(self, predictor: Predictor, model: str) -> None:
+        self.predictor = predictor
         self.model = model
         self._objects = dict(OBJECTS.get())
 
     def __repr__(self) -> str:
-        return f"<{self.model} of stream {self.kept.state.stream!r}>"
+        return f"<{self.model} of stream {self.predictor.state.stream!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the stored form. Whoever loads a pickle trusts its code, so that goes along."""
-        states = self.kept.states
+        states = self.predictor.states
         trusted = (
             TRUSTED if any(model_set.adapted for model_set in model_sets_of(states)) else Trusted()
         )
         dumped = [state.dump() for state in states]
-        own = {key: value for key, value in vars(self).items() if key != "kept"}
+        own = {key: value for key, value in vars(self).items() if key != "predictor"}
         return _unpickled, (dumped, stored.FORMAT, self.model, trusted, self._objects), own
 
-    def _guess(self, x: Row) -> Any:
-        guess: RawPrediction = self.kept.predict_with(self.model, self._features(x))
-        return guess
+    def _predict(self, x: Row) -> Any:
+        return self.predictor.predict_with(self.model, self._features(x))
 
     def _learn(self, x: Row, y: Any) -> None:
         """Check the whole example first."""
-        state = self.kept.state
+        state = self.predictor.state
         label = labels.checked(state, json.decode(_encode(y)))
         if label is None and state.settings.target:
             raise EventError(f"the label {y!r} is missing, so there is nothing to learn")
         features, known = self._features(x, learning=True), state.target.read(label)
-        for model_set in model_sets_of(self.kept.states):
+        for model_set in model_sets_of(self.predictor.states):
             if self.model in model_set.entries:
                 model_set.on_raw_events(self.model).learn(features, known)
-        if reason := set_aside(model_sets_of(self.kept.states)).get(self.model):
+        if reason := set_aside(model_sets_of(self.predictor.states)).get(self.model):
             raise EventError(f"{self.model} is set aside, as it {reason}")
 
     def _features(self, x: Row, learning: bool = False) -> Features:
         fields = {str(name): value for name, value in x.items()}
-        columns = self.kept.state.columns
-        features, guesses = columns.encode(decode_fields(_encode(fields)))
-        if learning and guesses:
-            columns.adopt(guesses)
+        columns = self.predictor.state.columns
+        features, inferred = columns.encode(decode_fields(_encode(fields)))
+        if learning and inferred:
+            columns.adopt(inferred)
         return features
 
 
-class Classifier(_Kept, base.Classifier):
+class StreamClassifier(_StreamEstimator, base.Classifier):
     """Classes are strings until `learn_one` has been given one as a number or a boolean."""
 
     _as_typed = False
@@ -89,10 +88,10 @@ class Classifier(_Kept, base.Classifier):
         self._as_typed = not isinstance(y, str)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
-        return {self._label(name): share for name, share in (self._guess(x) or {}).items()}
+        return {self._label(name): share for name, share in (self._predict(x) or {}).items()}
 
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
-        return self._label(likeliest(proba)) if (proba := self._guess(x)) else None
+        return self._label(likeliest(proba)) if (proba := self._predict(x)) else None
 
     def _label(self, name: str) -> Any:
         if self._as_typed:
@@ -101,28 +100,28 @@ class Classifier(_Kept, base.Classifier):
         return name
 
 
-class Regressor(_Kept, base.Regressor):
+class StreamRegressor(_StreamEstimator, base.Regressor):
     def learn_one(self, x: Row, y: Any) -> None:
         self._learn(x, y)
 
     def predict_one(self, x: Row) -> Any:
-        return self._guess(x)
+        return self._predict(x)
 
 
-class Clusterer(_Kept, base.Clusterer):
+class StreamClusterer(_StreamEstimator, base.Clusterer):
     def learn_one(self, x: Row) -> None:
         self._learn(x, None)
 
     def predict_one(self, x: Row) -> Any:
-        return self._guess(x)
+        return self._predict(x)
 
 
-class AnomalyDetector(_Kept, base.AnomalyDetector):
+class StreamAnomalyDetector(_StreamEstimator, base.AnomalyDetector):
     def learn_one(self, x: Row) -> None:
         self._learn(x, None)
 
     def score_one(self, x: Row) -> Any:
-        return self._guess(x)
+        return self._predict(x)
 
 
 def _unpickled(dumped: list[bytes], format: int, name: str, trusted: Trusted, objects: Any) -> Any:
@@ -133,15 +132,15 @@ def _unpickled(dumped: list[bytes], format: int, name: str, trusted: Trusted, ob
 
 def estimator(states: Sequence[State], model: str | None) -> Any:
     """Wrap a model of these states, by default the one that leads. It takes them over."""
-    kept = Predictor.trained(states)
-    name = chosen(report(states), [model])[0] if model else kept.leader
+    predictor = Predictor.trained(states)
+    name = chosen(report(states), [model])[0] if model else predictor.leader
     # Whatever the labels look like from here on, this model has only one task.
     task = model_sets_of(states)[0].task
-    kept.state.target.settle(task)
+    predictor.state.target.settle(task)
     if task == "unsupervised":
         scores = model_of(name) == "anomaly" or any(
             name in model_set.adapted and model_set.adapted[name].scores_anomalies
             for model_set in model_sets_of(states)
         )
-        return (AnomalyDetector if scores else Clusterer)(kept, name)
-    return (Classifier if task == "classification" else Regressor)(kept, name)
+        return (StreamAnomalyDetector if scores else StreamClusterer)(predictor, name)
+    return (StreamClassifier if task == "classification" else StreamRegressor)(predictor, name)

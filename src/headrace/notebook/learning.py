@@ -1,8 +1,8 @@
-"""`headrace.learn`."""
+"""`headrace.learn` and `headrace.load`."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Hashable, Iterable
+from contextlib import ExitStack, closing
 from numbers import Real
 from pathlib import Path
 from threading import Event
@@ -13,119 +13,101 @@ import pandas as pd
 from msgspec import json
 
 from headrace.errors import ConfigError
-from headrace.features.schema import Kind
-from headrace.learners.model import TargetTask
+from headrace.job import Job, JobRunner, predictions_in
 from headrace.learners.river_adapter import trust
 from headrace.learners.river_adapter.building import name_objects
-from headrace.notebook.frames import column_name, saved
+from headrace.notebook.arguments import errors_in_python, in_python, split_arguments, takes_settings
+from headrace.notebook.estimator import estimator
+from headrace.notebook.frames import saved
 from headrace.notebook.result import Result
-from headrace.producers.dataset import open_dataset
-from headrace.producers.holdout import check_share, picks
-from headrace.producers.options import ReadOptions
-from headrace.producers.planning import settings_for
-from headrace.producers.replay.options import SendOptions
-from headrace.producers.replay.replay import Replay
-from headrace.producers.source import Dataset
-from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.producers.sampling import holdout_mask, shuffle_keys
+from headrace.stream.log.opening import open_log
 from headrace.stream.processor.records import Prediction
-from headrace.stream.processor.state import State
-from headrace.stream.runtime.local_worker import LocalWorker
-from headrace.stream.settings import Settings
-
-_STREAM = "frame"
-_decode_prediction = json.Decoder(Prediction).decode
+from headrace.stream.store.recovery import read_states
 
 
+@takes_settings
 def learn(
     frame: pd.DataFrame,
     target: Hashable | None = None,
     *,
     models: Iterable[Any] = (),
     modules: Iterable[str] = (),
-    task: TargetTask | None = None,
-    features: Iterable[Hashable] = (),
-    ignore: Iterable[Hashable] = (),
-    kinds: Mapping[Any, Kind] | None = None,
-    id: Hashable | None = None,
-    window: int = 1_000,
-    seed: int = 0,
-    label_delay: int = 0,
-    parameters: Mapping[str, Mapping[str, Any]] | None = None,
-    positive: str | None = None,
     holdout: float | pd.DataFrame | None = None,
-    clip: float | None = None,
-    select: int | None = None,
-    pca: int | None = None,
-    pca_scaled: bool = False,
+    **settings: Any,
 ) -> Result:
     """Predict each row's target, then learn it, from the first row to the last.
-
-    The arguments mean what the options of `headrace run` do; docs/notebook.md explains each.
 
     >>> frame = pd.DataFrame({"size": [1.5, 9.5, 2.5, 8.5], "box": ["small", "big"] * 2})
     >>> result = learn(frame, "box", models=["gaussian-nb"])
     >>> result.predict(pd.DataFrame({"size": [2.0, 9.0]}))["value"].tolist()
     ['small', 'big']
+
+    Parameters
+    ----------
+    target
+        The column to predict.
+    models
+        Names of models, or River estimators. By default, those that suit the columns.
+    modules
+        Modules of yours that the models may import.
+    holdout
+        A share of the rows, chosen by the seed, or another frame. It is scored after learning.
     """
-    reading = ReadOptions(
-        target=None if target is None else column_name(target),
-        id=None if id is None else column_name(id),
-        features=_names(features),
-        ignore=_names(ignore),
-        task=task,
-        kind=tuple(f"{column_name(label)}={kind}" for label, kind in (kinds or {}).items()),
-    )
-    trust.allow_modules(modules)
-    names, objects = name_objects(models)
-    trust.allow_models(names)
-    sending = SendOptions(label_delay=label_delay)
-    chosen = {
-        "models": names,
-        "parameters": dict(parameters or {}),
-        "window": window,
-        "seed": seed,
-        "positive": positive,
-        "max_pending": max(len(frame), 1),
-        "clip": clip,
-        "select": select,
-        "pca": pca,
-        "pca_scaled": pca_scaled,
-    }
-    if holdout is not None and not isinstance(holdout, pd.DataFrame):
-        frame, holdout = _split(frame, holdout, seed)
-    with trust.using(objects), saved(frame) as path:
-        dataset = open_dataset([str(path)], reading)
-        settings = settings_for(dataset, chosen)
-        for warning in dataset.warnings:
-            warnings.warn(warning, stacklevel=2)
-        states, predictions = _replay(dataset, settings, sending, path.parent)
-    return Result(states, predictions, None if settings.id else frame.index, holdout, objects)
+    if not isinstance(holdout, Real | pd.DataFrame | None):
+        raise TypeError(f"holdout takes a share, such as 0.2, or a DataFrame, not {holdout!r}")
+    notices: list[str] = []
+    with errors_in_python(), ExitStack() as stack:
+        trust.allow_modules(modules)
+        names, objects = name_objects(models)
+        stack.enter_context(trust.using(objects))
+        reading, given, sending = split_arguments(settings | {"target": target, "models": names})
+        path = stack.enter_context(saved(frame))
+        if isinstance(holdout, pd.DataFrame):
+            test: float | str | None = str(stack.enter_context(saved(holdout)))
+        else:
+            test = holdout and float(holdout)
+        job = Job("frame", [str(path)], reading, {"max_pending": len(frame)} | given, sending, test)
+        log = stack.enter_context(closing(open_log(None, path.parent)))
+        runner = stack.enter_context(closing(JobRunner(log, job, notices.append)))
+        index = frame.index[_rows_sent(len(frame), runner)]
+        for warning in runner.dataset.warnings:
+            warnings.warn(in_python(warning), stacklevel=2)
+        decode = json.Decoder(Prediction).decode
+        batches = stack.enter_context(closing(runner.learn(Event())))
+        made = [decode(each) for outcomes in batches for each in predictions_in(outcomes)]
+        report = runner.report()
+    for notice in notices:
+        warnings.warn(in_python(notice), stacklevel=2)
+    numbered = not runner.settings.id and runner.settings.shards == 1
+    return Result(runner.worker.states, report, made, index if numbered else None, reading, objects)
 
 
-def _split(frame: pd.DataFrame, share: object, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if not isinstance(share, Real):
-        raise TypeError(f"holdout takes a share, such as 0.2, or a DataFrame, not {share!r}")
-    check_share(float(share))
-    held = np.fromiter(picks(float(share), seed), bool, len(frame))
+def _rows_sent(count: int, runner: JobRunner) -> Any:
+    """Give the positions of the rows that are not held out, in the order of sending."""
+    order = np.arange(count)
+    if runner.dataset.options.shuffle:
+        order = np.fromiter(shuffle_keys(runner.settings.seed), float, count).argsort(kind="stable")
+    if not (split := runner.dataset.split):
+        return order
+    held = np.fromiter(holdout_mask(*split), bool, count)
     if held.all() or not held.any():
-        raise ConfigError(f"{len(frame):,} rows are too few to hold out {share:g} of them")
-    return frame[~held], frame[held]
+        raise ConfigError(f"{count:,} rows are too few to hold out {split[0]:g} of them")
+    return order[~held[order]]
 
 
-def _names(labels: Iterable[Hashable]) -> tuple[str, ...]:
-    return (labels,) if isinstance(labels, str) else tuple(map(column_name, labels))
+def load(
+    stream: str,
+    model: str | None = None,
+    *,
+    state: str | Path | None = None,
+    kafka: str | None = None,
+    modules: Iterable[str] = (),
+) -> Any:
+    """Copy a kept model, by default the one that leads, as a River estimator.
 
-
-def _replay(
-    dataset: Dataset, settings: Settings, sending: SendOptions, folder: Path
-) -> tuple[Sequence[State], list[Prediction]]:
-    with closing(EmbeddedLog(folder)) as log:
-        replay = Replay(log, _STREAM, dataset, sending, settings.shards)
-        with (
-            closing(LocalWorker(log, _STREAM, settings)) as worker,
-            closing(replay.steps()) as steps,
-        ):
-            batches = (batch for _ in steps for batch in worker.catch_up(replay.ends, Event()))
-            outputs = (output for batch in batches for each in batch for output in each.outputs)
-            made = [_decode_prediction(out.value) for out in outputs if out.topic == "predictions"]
-            return worker.states, made
+    `modules` are those of yours that the stream's models may import.
+    """
+    trust.allow_modules(modules)
+    with errors_in_python(), closing(open_log(kafka, state, create=False)) as log:
+        return estimator(read_states(log, stream), model)

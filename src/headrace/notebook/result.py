@@ -1,8 +1,6 @@
 """What `headrace.learn` returns."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from html import escape
@@ -12,23 +10,16 @@ import pandas as pd
 
 from headrace.explain.inspection import inspection
 from headrace.learners.river_adapter import trust
+from headrace.notebook.arguments import errors_in_python, in_python
 from headrace.notebook.estimator import estimator
 from headrace.notebook.frames import saved
 from headrace.producers.options import ReadOptions
-from headrace.producers.scoring import (
-    add_holdout,
-    fill_rates,
-    open_to_score,
-    score_dataset,
-    unscored,
-)
-from headrace.producers.source import Dataset
+from headrace.producers.scoring import fill_rates, open_to_score, score_dataset
 from headrace.service.dashboard.page import render_page
 from headrace.service.dashboard.timeline import curve
 from headrace.service.dashboard.view import saved_view
 from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.records import Prediction
-from headrace.stream.processor.report import report
 from headrace.stream.processor.state import State
 
 
@@ -38,20 +29,19 @@ class Result:
     def __init__(
         self,
         states: Sequence[State],
+        report: dict[str, Any],
         made: Sequence[Prediction],
         index: "pd.Index[Any] | None",
-        holdout: pd.DataFrame | None,
+        reading: ReadOptions,
         objects: Mapping[str, Any],
     ) -> None:
-        """`index` labels the rows, when the predictions' ids are row numbers."""
+        """`index` labels the rows in the order of sending, if the predictions' ids count those."""
         self._states, self._objects = states, objects
-        self.report = report(states)
+        self._reading = ReadOptions(na=reading.na, decimal=reading.decimal, dates=reading.dates)
+        self.report = report
         """What `headrace run --json` prints."""
-        if holdout is not None:
-            models = Predictor.trained(states)
-            with _opened(holdout, models, holdout=True) as dataset:
-                if unusable := add_holdout(self.report, models, dataset):
-                    warnings.warn(unscored(unusable), stacklevel=3)
+        for rejected in report["last_rejected"]:
+            rejected["reason"] = in_python(rejected["reason"])
         self.predictions = _table(made)
         """What was predicted for each row before its label was learned."""
         ids = pd.Index([each.id for each in made], name="id")
@@ -82,9 +72,10 @@ class Result:
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Answer for every row, learning nothing. `problem` says why a row has no answer."""
         models = Predictor.trained(self._states)
-        with _opened(frame, models) as dataset:
+        with errors_in_python(), saved(frame) as path:
+            dataset = open_to_score([str(path)], self._reading, models.schema, fill_rates(models))
             made, _, problems = zip(*score_dataset(models, dataset), strict=True)
-        reasons = [problem and problem.partition(": ")[2] for problem in problems]
+        reasons = [problem and in_python(problem.partition(": ")[2]) for problem in problems]
         return _table(made).assign(problem=reasons).set_axis(frame.index)
 
     def inspect(self, *models: str) -> dict[str, Any]:
@@ -111,12 +102,6 @@ class Result:
         return f'<iframe title="headrace" sandbox="allow-scripts" {size} srcdoc="{page}"></iframe>'
 
 
-@contextmanager
-def _opened(frame: pd.DataFrame, models: Predictor, holdout: bool = False) -> Iterator[Dataset]:
-    with saved(frame) as path:
-        yield open_to_score([str(path)], ReadOptions(), models.schema, fill_rates(models), holdout)
-
-
 def _table(made: Sequence[Prediction]) -> pd.DataFrame:
     return pd.DataFrame([_row(prediction) for prediction in made])
 
@@ -125,7 +110,7 @@ def _row(prediction: Prediction) -> dict[str, Any]:
     row = {"value": prediction.value, "model": prediction.model}
     if prediction.verdict:
         row["verdict"] = prediction.verdict
-    row |= {name: vote.value for name, vote in prediction.models.items()}
+    row |= {name: each.value for name, each in prediction.models.items()}
     leader = prediction.models.get(prediction.model or "")
     proba = (leader and leader.proba) or {}
     return row | {f"proba.{name}": share for name, share in proba.items()}

@@ -1,8 +1,9 @@
-"""What the user can say about a file. Each field is an option of the commands that read one."""
+"""How files are read and sent. Each field is a command option, and its docstring is the help."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from headrace.errors import ConfigError
 from headrace.learners.model import TargetTask
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "mail", "trec"]
@@ -46,3 +47,30 @@ class ReadOptions:
     """The order of dates such as 01/02/2024 that can be read in two ways."""
     sheet: str | None = None
     """A workbook's sheet: a name, or a position from 1. Default: the largest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SendOptions:
+    """How a replay paces its rows and labels."""
+
+    rate: float | None = None
+    """Send this many rows a second. Default: as fast as possible."""
+    speed: float | None = None
+    """Follow the file's time column, this many times faster than it happened."""
+    time_column: str | None = None
+    """The column that --speed follows. Default: the time column."""
+    label_delay: int = 0
+    """Send each label this many events after its features."""
+    follow: bool = False
+    """Keep reading the last file as it grows."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and self.speed is not None:
+            raise ConfigError("give either --rate or --speed, not both")
+        for name, value in (("--rate", self.rate), ("--speed", self.speed)):
+            if value is not None and not value > 0:
+                raise ConfigError(f"{name} must be above 0")
+        if self.time_column and not self.speed:
+            raise ConfigError("--time-column needs --speed")
+        if self.label_delay < 0:
+            raise ConfigError("--label-delay cannot be negative")

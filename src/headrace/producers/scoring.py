@@ -1,4 +1,4 @@
-"""Passing a data set through kept models, which answer but do not learn."""
+"""Scoring a data set with trained models, which predict but do not learn."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -90,7 +90,3 @@ def add_holdout(report: dict[str, Any], predictor: Predictor, holdout: Dataset) 
     for name, result in results.items():
         result["holdout"] = metrics[name].total()
     return unusable
-
-
-def unscored(problems: list[str]) -> str:
-    return f"{len(problems):,} hold-out rows could not be scored. The first: {problems[0]}"

@@ -1,4 +1,4 @@
-"""What replay needs from anything that it reads."""
+"""Rows, their sources, and the data set that the readers of tables and mail return."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -95,7 +95,9 @@ class Dataset:
     positive: str | None = None
     """The class that a filter of this data would catch, if that is plain."""
     split: tuple[float, int] | None = None
-    """The share of rows that are held, and the seed that picked them."""
+    """The share of rows that are held out, and the seed that picked them."""
+    held_out: Sequence[RowSource] = field(default=(), kw_only=True)
+    """Those rows, once the sources have been read."""
     shapes: Sequence[Shape] = field(default=(), kw_only=True)
     fill_rates: Mapping[str, float] = field(default_factory=dict, kw_only=True)
     """The share of the sampled rows in which each feature has a value."""

@@ -66,13 +66,13 @@ def _parse(table: dict[str, Any]) -> tuple[Config, dict[str, ConfigError]]:
     streams = table.get("streams")
     if not streams or not isinstance(streams, dict):
         raise ConfigError("there are no streams; add a [streams.NAME] table with a `target`")
-    sound, faults = {}, {}
+    valid, faults = {}, {}
     for name, body in streams.items():
         try:
-            sound[name] = _stream(name, body)
+            valid[name] = _stream(name, body)
         except ConfigError as fault:
             faults[name] = fault
-    return replace(config, streams=sound), faults
+    return replace(config, streams=valid), faults
 
 
 def _stream(name: str, table: object) -> Settings:

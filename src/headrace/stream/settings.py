@@ -1,4 +1,4 @@
-"""What a user can say about one stream."""
+"""The settings of one stream."""
 
 from typing import Annotated, Any, get_args
 
@@ -16,37 +16,67 @@ Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """A `[streams.NAME]` table. docs/configuration.md explains each key."""
+    """A `[streams.NAME]` table, and the one declaration of each setting.
 
-    target: Annotated[str, Meta(min_length=1)] | None = None
-    task: Task | None = None
-    id: str | None = None
-    columns: dict[str, Kind] = {}
-    features: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
+    A field gives the key, the command option, the argument of `headrace.learn`, their help and the
+    lines that `init` writes: see `headrace.declarations`. A new one also needs its stored field.
+    The first six are matched with a file's columns, so they reach a job through `ReadOptions`.
+    """
 
-    models: tuple[str, ...] = ()
-    parameters: dict[str, dict[str, Any]] = {}
+    target: Annotated[str, Meta(min_length=1, examples=["label"])] | None = None
+    """The column to predict."""
+    task: Annotated[Task, Meta(examples=["classification"])] | None = None
+    """Classification, regression, or unsupervised with no target. It is inferred if left out."""
+    id: Annotated[str, Meta(examples=["event_id"])] | None = None
+    """A column of unique ids lets labels come later, and makes a repeated event count once."""
+    columns: Annotated[dict[str, Kind], Meta(extra={"option": "--kind", "argument": "kinds"})] = {}
+    """Each column is a number, category, text, time, id or ignored. Any other is inferred."""
+    features: Annotated[tuple[str, ...], Meta(examples=[["size", "town"]])] = ()
+    """Learn from these columns only."""
+    ignore: Annotated[tuple[str, ...], Meta(examples=[["email"]])] = ()
+    """Neither learn from these columns nor store them."""
+
+    models: Annotated[tuple[str, ...], Meta(extra={"option": "--model"})] = ()
+    """The models to run beside the baselines, by default those that suit the columns.
+    MODULE:NAME is a River estimator."""
+    parameters: Annotated[dict[str, dict[str, Any]], Meta(extra={"option": "--param"})] = {}
+    """Models' parameters, which cannot change once they have learned. Several values race."""
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    """Seeds the models, any shuffling and any hold-out."""
 
-    clip: Annotated[float, Meta(ge=1, le=1_000)] | None = None
-    select: Annotated[int, Meta(ge=1, le=MAX_COLUMNS)] | None = None
-    pca: Annotated[int, Meta(ge=1, le=MAX_COMPONENTS)] | None = None
+    clip: Annotated[float, Meta(ge=1, le=1_000, examples=[4])] | None = None
+    """Clip numbers at this many deviations from their column's centre."""
+    select: Annotated[int, Meta(ge=1, le=MAX_COLUMNS, examples=[10])] | None = None
+    """Learn from this many columns, those most related to the target."""
+    pca: Annotated[int, Meta(ge=1, le=MAX_COMPONENTS, examples=[5])] | None = None
+    """Replace the number columns by this many principal components."""
     pca_scaled: bool = False
+    """Standardise the columns before PCA."""
 
-    positive: Annotated[str, Meta(pattern=r"\S")] | None = None
+    positive: Annotated[str, Meta(pattern=r"\S", examples=["spam"])] | None = None
+    """The class to catch, such as spam. Each prediction then has a verdict, which may be unsure."""
     false_positive_budget: Annotated[float, Meta(gt=0, lt=1)] = 0.002
+    """The share of the other class that may get the positive verdict."""
 
     window: Annotated[int, Meta(ge=1, le=1_000_000)] = 1_000
+    """How many events the rolling scores cover."""
     metrics_every: Positive = 1_000
+    """Publish metrics at least once in this many learned events."""
     max_pending: Positive = 100_000
+    """How many events may wait for their labels, and labels for their events."""
     max_remembered: Positive = 100_000
+    """How many learned ids are remembered, to catch repeats and corrections."""
 
-    topics: tuple[Topic, ...] = ()
-    label_topics: tuple[Topic, ...] = ()
+    topics: Annotated[tuple[Topic, ...], Meta(examples=[["orders"]])] = ()
+    """Topics of your own, to read as well as NAME.events."""
+    label_topics: Annotated[tuple[Topic, ...], Meta(examples=[["returns"]])] = ()
+    """Topics of your own, to read as well as NAME.labels."""
     shards: Annotated[int, Meta(ge=1, le=1_000)] = 1
+    """How many independent learners split the events."""
     snapshot_seconds: Annotated[float, Meta(gt=0)] = 10.0
+    """Seconds of learning between snapshots, and so about the longest recovery."""
     retention_mb: Annotated[float, Meta(gt=0)] = 256.0
+    """Megabytes of NAME.events and NAME.labels that stay once learned."""
 
     def possible_tasks(self) -> list[Task]:
         """List the tasks that the models and their parameters allow. Raise if there is none."""
@@ -73,23 +103,23 @@ class Settings(Struct, frozen=True, kw_only=True):
         return possible
 
     def steps(self) -> dict[str, Any]:
-        """Give the settings of the steps in front of the models, or none if there is no step."""
+        """Give the preprocessing pipeline's arguments, or none if it has no step."""
         steps = {"clip": self.clip, "select": self.select, "pca": self.pca}
         return steps | {"pca_scaled": self.pca_scaled} if any(steps.values()) else {}
 
     def _named_tasks(self) -> list[Task]:
         if self.target is None:
-            # A target that was forgotten must not pass for a wish to find clusters.
+            # A target that was forgotten must not be taken as a request for clustering.
             if not (self.models or self.task):
                 others = ", ".join(registry.models_for("unsupervised"))
                 raise ConfigError(f"name a `target`, or with none, `models` from {others}")
-            needy = {
+            supervised = {
                 "task": self.task != "unsupervised" and self.task,
                 "positive": self.positive,
                 "select": self.select,
             }
-            for key in filter(needy.get, needy):
-                raise ConfigError(f"`{key}` = {needy[key]!r} needs a target")
+            for key in filter(supervised.get, supervised):
+                raise ConfigError(f"`{key}` = {supervised[key]!r} needs a target")
             return ["unsupervised"]
         if self.task == "unsupervised":
             raise ConfigError("an unsupervised stream has no `target`; leave it out")

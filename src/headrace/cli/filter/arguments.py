@@ -10,7 +10,7 @@ from headrace.producers.mail.identity import HAM, SPAM
 PASSTHROUGH = "--passthrough"
 
 
-class Options(Namespace):
+class FilterOptions(Namespace):
     stream: str
     learn: str | None
     forget: bool
@@ -25,7 +25,7 @@ class Options(Namespace):
     wait: float
 
 
-def parse_options(arguments: list[str]) -> Options:
+def parse_options(arguments: list[str]) -> FilterOptions:
     """Like any argparse parser, this exits after help or a complaint."""
     parser = ArgumentParser(
         prog="headrace filter",
@@ -55,7 +55,7 @@ def parse_options(arguments: list[str]) -> Options:
     patience = "How long to wait for a busy stream. Default: 120."
     parser.add_argument("--wait", type=_seconds, default=120, metavar="SECONDS", help=patience)
 
-    options = parser.parse_args(arguments, Options())
+    options = parser.parse_args(arguments, FilterOptions())
     if (options.learn or options.forget) and (options.passthrough or options.why):
         parser.error(f"{PASSTHROUGH} and --why go with classifying, not --learn or --forget")
     if not (options.url or options.state or options.kafka):

@@ -20,7 +20,7 @@ def chart(lines: Mapping[str, Series], colours: Mapping[str, str], width: int, h
         return Text("\n" * height)
     columns = max(1, width - _AXIS_WIDTH)
     xs = np.linspace(points[:, 0].min(), points[:, 0].max(), columns * 2)
-    # The first wild scores would flatten all that follows.
+    # Scale by the later scores: the first ones vary enough to flatten all that follows.
     settled = points[points[:, 0] >= points[:, 0].max() / 10, 1]
     low, high = float(settled.min()), float(settled.max())
 

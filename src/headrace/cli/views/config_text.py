@@ -1,9 +1,12 @@
 """The commented configuration that `init` writes."""
 
 from pathlib import Path
+from textwrap import wrap
 
 import tomli_w
+from msgspec.structs import replace
 
+from headrace.declarations import declarations
 from headrace.learners import registry
 from headrace.learners.model import Task
 from headrace.learners.river_adapter import trust
@@ -11,55 +14,50 @@ from headrace.stream.log.opening import DEFAULT_STATE
 from headrace.stream.settings import Settings
 
 
-def log_lines(kafka: str | None, state: Path | None) -> str:
+def log_line(kafka: str | None, state: Path | None) -> str:
     if kafka:
-        return f'{_line("kafka", kafka)}  # or, with no broker: state = "{DEFAULT_STATE}"\n'
-    return f'{_line("state", str(state or DEFAULT_STATE))}  # or: kafka = "localhost:9092"\n'
+        return f'kafka = {_toml(kafka)}  # or, with no broker: state = "{DEFAULT_STATE}"\n'
+    return f'state = {_toml(str(state or DEFAULT_STATE))}  # or: kafka = "localhost:9092"\n'
 
 
 def stream_table(stream: str, settings: Settings) -> str:
-    task = settings.possible_tasks()[0]
-    kinds, tuned = set(settings.columns.values()), settings.parameters
-    models = settings.models or registry.default_models(task, kinds, tuned)
-    lines = [
-        "",
-        f"[streams.{stream}]",
-        _line("target", settings.target) if settings.target else "# There is no target.",
-        _line("task", task),
-        "# A column of unique ids lets labels come later, and makes a repeated event count once.",
-        _line("id", settings.id) if settings.id else '# id = "event_id"',
-        "# A class to catch gives each prediction a verdict, within a budget of false positives.",
-        _line("positive", settings.positive) if settings.positive else '# positive = "spam"',
-        _line("false_positive_budget", settings.false_positive_budget),
-        *(_line(key, value) for key, value in settings.steps().items() if value is not None),
-        "# The baselines always run beside these.",
-        "models = [" + ", ".join(f'"{name}"' for name in models) + "]",
-        "# How many events the rolling scores cover.",
-        _line("window", settings.window),
-        _line("seed", settings.seed),
-        f"# Topics of your own, to read as well as {stream}.events.",
-        '# topics = ["orders"]',
-        "",
-        "# Each is a number, category, text, time, id or ignored. Any other column is guessed.",
-        f"[streams.{stream}.columns]",
-        tomli_w.dumps(settings.columns),
-        "# Parameters cannot change once a model has learned. A list of values races them.",
-    ]
-    for model, parameters in (tuned or {models[0]: {}}).items():
-        table = f'"{model}"' if trust.is_estimator(model) else model
-        lines.append(f"{'' if tuned else '# '}[streams.{stream}.parameters.{table}]")
-        lines += [_line(key, value) for key, value in parameters.items()]
+    """Write every setting under its help. One that has its default is commented out."""
+    task, kinds = settings.possible_tasks()[0], set(settings.columns.values())
+    models = settings.models or registry.default_models(task, kinds, settings.parameters)
+    settings = replace(settings, task=task, models=tuple(models))
+    keys, tables = ["", f"[streams.{stream}]"], []
+    for setting in declarations(Settings):
+        comment = [f"# {line}" for line in wrap(setting.help.replace("NAME.", f"{stream}."), 98)]
+        value = getattr(settings, setting.key)
+        if setting.key == "parameters":
+            tables += [*comment, *_parameters(stream, settings, task)]
+        elif isinstance(value, dict):
+            tables += ["", *comment, f"[streams.{stream}.{setting.key}]", tomli_w.dumps(value)]
+        elif value == setting.default:
+            keys += [*comment, f"# {setting.key} = {_toml(setting.example)}"]
+        else:
+            keys += [*comment, f"{setting.key} = {_toml(value)}"]
+    return "\n".join([*keys, *tables, ""])
+
+
+def _parameters(stream: str, settings: Settings, task: Task) -> list[str]:
+    lines = []
+    for model, given in (settings.parameters or {settings.models[0]: {}}).items():
+        is_estimator = trust.is_estimator(model)
+        table = f"[streams.{stream}.parameters.{_toml(model) if is_estimator else model}]"
+        lines.append(table if settings.parameters else f"# {table}")
+        lines += [f"{key} = {_toml(value)}" for key, value in given.items()]
+        defaults = {} if is_estimator else registry.with_defaults(model, task, {})
         lines += [
-            f"# {_line(key, value)}"
-            for key, value in _defaults(model, task).items()
-            if value is not None and key not in parameters
+            f"# {key} = {_toml(value)}"
+            for key, value in defaults.items()
+            if value is not None and key not in given
         ]
-    return "\n".join(lines) + "\n"
+    return lines
 
 
-def _defaults(model: str, task: Task) -> dict[str, object]:
-    return {} if trust.is_estimator(model) else registry.with_defaults(model, task, {})
-
-
-def _line(key: str, value: object) -> str:
-    return tomli_w.dumps({key: value}).rstrip()
+def _toml(value: object) -> str:
+    """Spell a value on one line. The library would give each item of an array its own."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip()

@@ -1,11 +1,13 @@
-"""The comparison at the end of a run."""
+"""What a run prints: what was inferred before it, and the comparison of models after it."""
 
 from typing import Any
 
-from headrace.cli.console import console, printable
+from headrace.cli.console import console, printable, say
 from headrace.cli.views.scores import figure, score_table
 from headrace.learners.registry import BASELINES
+from headrace.producers.source import Dataset
 
+_NAMES_SHOWN = 12
 _OPTIONAL_COUNTS = {
     "pending": "without a label",
     "early_labels": "labels without an event",
@@ -17,6 +19,19 @@ _OPTIONAL_COUNTS = {
     "tombstones": "tombstones",
     "lost": "LOST to retention",
 }
+
+
+def describe_dataset(stream: str, dataset: Dataset) -> None:
+    schema = dataset.schema
+    say(f"{stream}: {schema.task} of {schema.target}" if schema.target else f"{stream}: no target")
+    for kind in dict.fromkeys(schema.columns.values()):
+        names = [name for name in schema.columns if schema.columns[name] == kind]
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        say(f"  {kind + ':':<10}{', '.join(names[:_NAMES_SHOWN])}{more}")
+    for note in dataset.notes:
+        say(f"  {note}")
+    for warning in dataset.warnings:
+        say(f"Warning: {warning}")
 
 
 def print_summary(report: dict[str, Any]) -> None:
@@ -62,15 +77,15 @@ def comparison(report: dict[str, Any], span: str = "total") -> str:
     classifying = report["task"] == "classification"
     metric, title, sign = ("accuracy", "accuracy", 1) if classifying else ("mae", "MAE", -1)
     totals = {name: scores[span][metric] for name, scores in report["models"].items()}
-    merits = {name: sign * total for name, total in totals.items() if total is not None}
-    models = [name for name in merits if name not in BASELINES]
-    baselines = [name for name in merits if name in BASELINES]
+    signed = {name: sign * total for name, total in totals.items() if total is not None}
+    models = [name for name in signed if name not in BASELINES]
+    baselines = [name for name in signed if name in BASELINES]
     if not (models and baselines):
         return "There are too few events to compare the models."
-    model, baseline = (max(names, key=merits.__getitem__) for names in (models, baselines))
+    model, baseline = (max(names, key=signed.__getitem__) for names in (models, baselines))
     ours, theirs = figure(totals[model]), figure(totals[baseline])
     where = " on the hold-out" if span == "holdout" else ""
-    if merits[model] > merits[baseline]:
+    if signed[model] > signed[baseline]:
         scores = f"{title} {ours} against {theirs} for {baseline}"
         return f"Best{where or ' overall'}: {model}, with {scores}."
     return (

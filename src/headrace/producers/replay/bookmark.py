@@ -1,4 +1,4 @@
-"""How far a file has been replayed, and whether it still begins as it did."""
+"""Bookmarks: how many rows of a file have been sent, and a hash to tell if those have changed."""
 
 import os
 from hashlib import sha256
@@ -7,7 +7,7 @@ from pathlib import PurePath
 from msgspec import Struct
 
 from headrace.errors import SourceError
-from headrace.producers.shuffle import Shuffled
+from headrace.producers.sampling import ShuffledSource
 from headrace.producers.source import Dataset, Row, RowSource
 from headrace.stream.store.metadata import Metadata
 
@@ -25,7 +25,7 @@ class Bookmark(Struct, frozen=True):
     """Of the topic that the rows went to. 0.1 and 0.2 did not note it."""
 
 
-class Reading:
+class RowCursor:
     """Counts and hashes a source's rows, and knows which of them were sent before."""
 
     def __init__(self, source: RowSource, before: Bookmark) -> None:
@@ -72,7 +72,7 @@ def files_of(source: RowSource) -> list[str]:
     """Name the files that a source's bookmark is kept under. A pipe has none."""
     if source.path is None:
         return []
-    paths = source.files if isinstance(source, Shuffled) else [source.path]
+    paths = source.files if isinstance(source, ShuffledSource) else [source.path]
     return [os.fsencode(path.resolve()).decode(errors="replace") for path in paths]
 
 
@@ -87,12 +87,12 @@ def find_bookmark(notes: Metadata, source: RowSource) -> Bookmark:
 
 
 def _begins_as(source: RowSource, bookmark: Bookmark) -> bool:
-    reading = Reading(source, bookmark)
+    cursor = RowCursor(source, bookmark)
     for chunk in source.chunks():
         try:
-            reading.split(chunk)
+            cursor.split(chunk)
         except SourceError:
             return False
-        if reading.rows == bookmark.rows:
+        if cursor.rows == bookmark.rows:
             return True
     return False

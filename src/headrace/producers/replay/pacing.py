@@ -1,4 +1,4 @@
-"""Letting rows go at a set rate, or at the pace of their own times."""
+"""Rate limiting: rows are released at a set rate, or at the pace of their own times."""
 
 import math
 import time
@@ -9,44 +9,44 @@ from itertools import count
 
 from headrace.errors import ConfigError, suggest
 from headrace.features.schema import Schema
-from headrace.producers.replay.options import SendOptions
+from headrace.producers.options import SendOptions
 from headrace.producers.source import Row
 
-_LONGEST_NAP = 0.1
+_LONGEST_SLEEP = 0.1
 
-Timetable = Callable[[Row], float | None]
+Schedule = Callable[[Row], float | None]
 """When each row in turn is due, in seconds on any scale."""
 
 
 class Pacer:
-    def __init__(self, timetable: Timetable | None) -> None:
-        self._timetable = timetable
+    def __init__(self, schedule: Schedule | None) -> None:
+        self._schedule = schedule
         self._offset: float | None = None
 
     def release(self, rows: list[Row]) -> Iterator[list[Row]]:
         """Yield the rows as they fall due, and an empty list now and then while waiting."""
-        if self._timetable is None:
+        if self._schedule is None:
             yield rows
             return
         due: list[Row] = []
         for row in rows:
-            if (moment := self._timetable(row)) is not None:
+            if (moment := self._schedule(row)) is not None:
                 if self._offset is None:
                     self._offset = time.monotonic() - moment
                 due_at = self._offset + moment
                 while time.monotonic() < due_at:
                     yield due
                     due = []
-                    time.sleep(max(0.0, min(_LONGEST_NAP, due_at - time.monotonic())))
+                    time.sleep(max(0.0, min(_LONGEST_SLEEP, due_at - time.monotonic())))
             due.append(row)
         yield due
 
-    def rest(self) -> None:
-        """The source has nothing for now. Waiting for it must not be made up for in a burst."""
+    def reset(self) -> None:
+        """Call it when the source is idle, so that the wait is not made up for in a burst."""
         self._offset = None
 
 
-def timetable(options: SendOptions, schema: Schema) -> Timetable | None:
+def schedule(options: SendOptions, schema: Schema) -> Schedule | None:
     if rate := options.rate:
         numbers = count()
         return lambda row: next(numbers) / rate

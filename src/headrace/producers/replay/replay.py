@@ -8,12 +8,12 @@ from hashlib import sha256
 from uuid import uuid4
 
 from headrace.errors import ConfigError, LogError
-from headrace.producers.replay.bookmark import Bookmark, Reading, find_bookmark
-from headrace.producers.replay.memory import StreamMemory
-from headrace.producers.replay.options import SendOptions
-from headrace.producers.replay.outbox import Outbox
-from headrace.producers.replay.pacing import Pacer, timetable
-from headrace.producers.replay.refill import refill
+from headrace.producers.options import SendOptions
+from headrace.producers.replay.accumulator import RecordAccumulator
+from headrace.producers.replay.bookmark import Bookmark, RowCursor, find_bookmark
+from headrace.producers.replay.pacing import Pacer, schedule
+from headrace.producers.replay.repair import refill
+from headrace.producers.replay.stored_stream import StoredStream
 from headrace.producers.source import Dataset, Row, RowSource, bounded
 from headrace.stream import topics
 from headrace.stream.log.embedded.log import EmbeddedLog
@@ -29,13 +29,13 @@ class Replay:
         self.skipped = 0
         """Rows that an earlier replay had sent."""
         self.ends: Offsets = {}
-        self._log, self._stream, self._dataset, self._options = log, stream, dataset, options
-        self._pacer = Pacer(timetable(options, dataset.schema))
+        self._log, self._stream, self.dataset, self._options = log, stream, dataset, options
+        self._pacer = Pacer(schedule(options, dataset.schema))
 
-        memory = StreamMemory(log, stream)
-        self._schema = memory.to_send(dataset.schema)
-        self._reading_note = memory.note(self._schema, dataset.options)
-        had = memory.schema.columns if memory.schema else {}
+        stored = StoredStream(log, stream)
+        self._schema = stored.to_send(dataset.schema)
+        self._reading_note = stored.note(self._schema, dataset.options)
+        had = stored.schema.columns if stored.schema else {}
         kinds = (had | dataset.schema.columns).values()
         self._withhold = "ignored" in kinds or bool(dataset.options.features)
         if options.label_delay and not dataset.schema.target:
@@ -44,13 +44,13 @@ class Replay:
         topic = topics.Shard(stream).place("events").topic
         info = self._describe(topic)
         self._topic_id = info.id
-        self._places = [
+        self._partitions = [
             TopicPartition(topic, n) for n in range(info.partitions if shards > 1 else 1)
         ]
 
     def progress(self, taken: int) -> float | None:
         """Give the share of the sources that is done once so many of the sent rows are taken."""
-        shares = [source.progress for source in self._dataset.sources]
+        shares = [source.progress for source in self.dataset.sources]
         if self._options.follow or None in shares:
             return None
         done = (self.skipped + min(taken, self.sent)) / max(self.skipped + self.sent, 1)
@@ -58,54 +58,56 @@ class Replay:
 
     def steps(self) -> Generator[None, None, None]:
         """Send everything. Yield after each commit, and often while waiting: stop there at will."""
-        for source in self._dataset.sources:
+        for source in self.dataset.sources:
             sender = _sender(source)
             with closing(self._log.writer(f"headrace.{self._stream}.replay.{sender}")) as writer:
                 yield from self._send(source, sender, writer)
 
-    def mend(self, only_if_met: bool = False) -> list[str]:
+    def repair(self, only_if_met: bool = False) -> list[str]:
         """Put back the files' rows that the log has damaged, and say what was found.
 
         It reads all of the topic. With `only_if_met`, only once a reader has stopped at damage.
         """
-        log, topic = self._log, self._places[0].topic
+        log, topic = self._log, self._partitions[0].topic
         if not isinstance(log, EmbeddedLog) or (only_if_met and not log.damage.was_met(topic)):
             return []
         log.damage.forget(topic)
-        if not any(map(log.damage.gaps, self._places)):
+        if not any(map(log.damage.gaps, self._partitions)):
             return []
         log.damage.reindex()
         notes = Metadata(log, self._stream)
         files = {
             source.path.name: partial(self._resend, source, find_bookmark(notes, source))
-            for source in self._dataset.sources
+            for source in self.dataset.sources
             if source.path
         }
         return [
             f"{gap}, and has been filled in again."
             if refill(log, gap, files)
             else f"{gap}, and these files with these options do not give those records."
-            for place in self._places
-            for gap in log.damage.gaps(place)
+            for partition in self._partitions
+            for gap in log.damage.gaps(partition)
         ]
 
     def _resend(
-        self, source: RowSource, before: Bookmark, place: TopicPartition
+        self, source: RowSource, before: Bookmark, partition: TopicPartition
     ) -> Iterator[Message]:
-        reading, outbox = Reading(source, before), self._outbox(source, _sender(source))
+        cursor, records = RowCursor(source, before), self._accumulator(source, _sender(source))
         for chunk in source.chunks():
-            old, _ = reading.split(chunk)
-            outbox.add(reading.rows - len(old) + 1, old)
-            yield from outbox.empty()[place]
-            if reading.rows == before.rows:
+            old, _ = cursor.split(chunk)
+            records.add(cursor.rows - len(old) + 1, old)
+            yield from records.drain()[partition]
+            if cursor.rows == before.rows:
                 break
-        reading.finish()
-        outbox.release_labels(through=before.labelled)
-        yield from outbox.empty()[place]
+        cursor.finish()
+        records.release_labels(through=before.labelled)
+        yield from records.drain()[partition]
 
-    def _outbox(self, source: RowSource, sender: str) -> Outbox:
+    def _accumulator(self, source: RowSource, sender: str) -> RecordAccumulator:
         name, delay = source.path.name if source.path else source.name, self._options.label_delay
-        return Outbox(self._places, self._schema, name, sender, delay, self._withhold)
+        return RecordAccumulator(
+            self._partitions, self._schema, name, sender, delay, self._withhold
+        )
 
     def _send(self, source: RowSource, sender: str, writer: Writer) -> Iterator[None]:
         before = (
@@ -116,7 +118,7 @@ class Replay:
             raise ConfigError(
                 f"labels of {source.name} are still to come, so --id cannot change yet"
             )
-        if before.rows and before.split != self._dataset.split:
+        if before.rows and before.split != self.dataset.split:
             was = (
                 "--holdout {:g} --seed {}".format(*before.split) if before.split else "all its rows"
             )
@@ -124,26 +126,26 @@ class Replay:
                 f"{source.name} was learned with {was}, and another split would mix learned rows "
                 "with held ones; keep to that, or start afresh with a new --name"
             )
-        reading = Reading(source, before)
-        outbox = self._outbox(source, sender)
+        cursor = RowCursor(source, before)
+        records = self._accumulator(source, sender)
 
-        for chunk in source.chunks(self._options.follow and source is self._dataset.sources[-1]):
+        for chunk in source.chunks(self._options.follow and source is self.dataset.sources[-1]):
             if not chunk:
-                self._pacer.rest()
-            old, new = reading.split(chunk)
-            self.skipped += _to_learn(old)
-            for number, row in enumerate(old, reading.rows - len(old) + 1):
+                self._pacer.reset()
+            old, new = cursor.split(chunk)
+            self.skipped += _count_sent(old)
+            for number, row in enumerate(old, cursor.rows - len(old) + 1):
                 if number > before.labelled:
-                    outbox.hold_label(number, row)
+                    records.hold_label(number, row)
             for rows in (due for part in bounded(new) for due in self._pacer.release(part)):
-                outbox.add(reading.rows + 1, rows)
-                reading.add(rows)
-                self._commit(writer, outbox, reading)
-                self.sent += _to_learn(rows)
+                records.add(cursor.rows + 1, rows)
+                cursor.add(rows)
+                self._commit(writer, records, cursor)
+                self.sent += _count_sent(rows)
                 yield
-        reading.finish()
-        outbox.release_labels(through=reading.rows)
-        self._commit(writer, outbox, reading)
+        cursor.finish()
+        records.release_labels(through=cursor.rows)
+        self._commit(writer, records, cursor)
         self._require_same_topic(source, self._topic_id)
         yield
 
@@ -153,7 +155,7 @@ class Replay:
         raise LogError(f"there is no topic {topic}")
 
     def _require_same_topic(self, source: RowSource, id: str | None) -> None:
-        topic = self._places[0].topic
+        topic = self._partitions[0].topic
         if id and id != self._describe(topic).id:
             again = "a copy of it under another file name" if source.path else "it again"
             raise ConfigError(
@@ -162,16 +164,16 @@ class Replay:
                 f"{again}, which repeats the learned rows unless they have an --id"
             )
 
-    def _commit(self, writer: Writer, outbox: Outbox, reading: Reading) -> None:
+    def _commit(self, writer: Writer, records: RecordAccumulator, cursor: RowCursor) -> None:
         """The rows and the bookmark after them are one transaction."""
-        if not (batch := outbox.empty()):
+        if not (batch := records.drain()):
             return
-        bookmarks = reading.bookmarks(outbox.labelled(reading.rows), self._dataset, self._topic_id)
+        bookmarks = cursor.bookmarks(records.labelled(cursor.rows), self.dataset, self._topic_id)
         notes = [note("file", bookmark.path, bookmark) for bookmark in bookmarks]
         if not self.ends:
             notes.append(self._reading_note)
         ends = writer.commit({**batch, topics.checkpoints(self._stream): notes})
-        self.ends |= {place: ends[place] for place in batch}
+        self.ends |= {partition: ends[partition] for partition in batch}
 
 
 def _sender(source: RowSource) -> str:
@@ -180,5 +182,5 @@ def _sender(source: RowSource) -> str:
     return sha256(identity).hexdigest()[:16]
 
 
-def _to_learn(rows: list[Row]) -> int:
+def _count_sent(rows: list[Row]) -> int:
     return sum(not row.held_out for row in rows)

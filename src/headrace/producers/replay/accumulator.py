@@ -1,4 +1,4 @@
-"""Rows to records: which partition each goes to, and when its label follows."""
+"""Turning rows into batches of records by partition, with each delayed label in its turn."""
 
 from collections import defaultdict, deque
 from typing import Any
@@ -18,12 +18,12 @@ _WITHHELD = "(withheld, as it may hold an ignored column)"
 _encode = json.Encoder().encode
 
 
-class Outbox:
+class RecordAccumulator:
     """A row and its delayed label share a partition, so a file always gives the same results."""
 
     def __init__(
         self,
-        places: list[TopicPartition],
+        partitions: list[TopicPartition],
         schema: Schema,
         source: str,
         sender: str,
@@ -32,26 +32,26 @@ class Outbox:
     ) -> None:
         """With `withhold`, a broken row's own text is not sent."""
         self._withhold = withhold
-        self._places = places
+        self._partitions = partitions
         self._schema = schema
         self._source = source
         self._sender = sender
         self._delay = delay
         self._batch: dict[TopicPartition, list[Message]] = defaultdict(list)
-        self._told_schema: set[TopicPartition] = set()
+        self._has_schema: set[TopicPartition] = set()
         self._held: deque[tuple[int, TopicPartition, Message]] = deque()
 
     def add(self, first: int, rows: list[Row]) -> None:
         """Take rows, which are numbered from `first`."""
-        place, source = self._places[0], self._source
-        uniform = not (self._delay or self._schema.id or self._places[1:])
+        partition, source = self._partitions[0], self._source
+        uniform = not (self._delay or self._schema.id or self._partitions[1:])
         for number, row in enumerate(rows, first):
             if row.held_out:
                 continue
-            if uniform and place in self._told_schema and not row.problem:
+            if uniform and partition in self._has_schema and not row.problem:
                 value = _encode(row.fields)
                 if len(value) <= MAX_EVENT_BYTES:
-                    self._batch[place].append(plain_row(value, f"{source}:{row.line}"))
+                    self._batch[partition].append(plain_row(value, f"{source}:{row.line}"))
                     continue
             self._add(number, row)
 
@@ -60,7 +60,7 @@ class Outbox:
         held = bool(self._delay) and self.hold_label(number, row)
         if held:
             fields = {name: cell for name, cell in fields.items() if name != self._schema.target}
-        place, value = self._place(number, id), _encode(fields)
+        partition, value = self._partition_for(number, id), _encode(fields)
         problem = row.problem
         if len(value) > MAX_EVENT_BYTES:
             problem = f"the row is larger than {MAX_EVENT_BYTES:,} bytes"
@@ -70,10 +70,10 @@ class Outbox:
             origin=f"{self._source}:{row.line}",
             id=id,
             ref=self._ref(number) if held and not id else None,
-            schema=None if place in self._told_schema else _encode(self._schema),
+            schema=None if partition in self._has_schema else _encode(self._schema),
         )
-        self._told_schema.add(place)
-        self._batch[place].append(to_message(input, _key(id)))
+        self._has_schema.add(partition)
+        self._batch[partition].append(to_message(input, _key(id)))
         if self._held:
             self.release_labels(through=number - self._delay)
 
@@ -86,19 +86,19 @@ class Outbox:
         ref = None if id else self._ref(number)
         value = _encode({"id": id or ref, "label": label})
         input = Input("label", value, f"{self._source}:{row.line}", ref=ref)
-        self._held.append((number, self._place(number, id), to_message(input, _key(id))))
+        self._held.append((number, self._partition_for(number, id), to_message(input, _key(id))))
         return True
 
     def release_labels(self, through: int) -> None:
         while self._held and self._held[0][0] <= through:
-            _, place, message = self._held.popleft()
-            self._batch[place].append(message)
+            _, partition, message = self._held.popleft()
+            self._batch[partition].append(message)
 
     def labelled(self, rows: int) -> int:
         """Of so many rows, count those before the first whose label is held back."""
         return self._held[0][0] - 1 if self._held else rows
 
-    def empty(self) -> dict[TopicPartition, list[Message]]:
+    def drain(self) -> dict[TopicPartition, list[Message]]:
         batch, self._batch = self._batch, defaultdict(list)
         return batch
 
@@ -115,10 +115,10 @@ class Outbox:
     def _ref(self, number: int) -> str:
         return f"{self._sender}:{number}"
 
-    def _place(self, number: int, id: str | None) -> TopicPartition:
-        if id and len(self._places) > 1:
-            return self._places[partition_for(id, len(self._places))]
-        return self._places[number % len(self._places)]
+    def _partition_for(self, number: int, id: str | None) -> TopicPartition:
+        if id and len(self._partitions) > 1:
+            return self._partitions[partition_for(id, len(self._partitions))]
+        return self._partitions[number % len(self._partitions)]
 
 
 def _key(id: str | None) -> bytes | None:

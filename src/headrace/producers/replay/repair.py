@@ -14,7 +14,7 @@ _Identity = tuple[bytes, bytes | None]
 
 def refill(log: EmbeddedLog, gap: Gap, files: Mapping[str, Resend]) -> bool:
     """Fill a gap if the log lacks exactly so many records of these files, just there."""
-    found = [_lacking(log, gap, name, resend) for name, resend in files.items()]
+    found = [_missing_records(log, gap, name, resend) for name, resend in files.items()]
     # A gap can also span the end of one file and the start of the next.
     for messages in [*found, list(chain(*found))]:
         if len(messages) == gap.end - gap.start:
@@ -25,7 +25,7 @@ def refill(log: EmbeddedLog, gap: Gap, files: Mapping[str, Resend]) -> bool:
     return False
 
 
-def _lacking(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> list[Message]:
+def _missing_records(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> list[Message]:
     """Give a file's records between the last of them before the gap and the first after it."""
     before = after = None
     for offset, message in log.damage.sound_records(gap.place):

@@ -1,5 +1,6 @@
-"""What the stream said of a mail, as a line of text, a header and an exit status."""
+"""The filter's output: a verdict as text, as an exit status, or as a header added to the mail."""
 
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -12,9 +13,13 @@ Reply = dict[str, Any]
 WORDS_SHOWN = 10
 _STATUS_OF_VERDICT = {SPAM: 0, HAM: 1, "unsure": 2}
 _MAX_HEADER = 900
+_HEAD_END = re.compile(rb"\A\r?\n|(?<=\n)\n|(?<=\r\n)\r\n")
+_FORGED = re.compile(rb"(?im)^x-headrace[ \t]*:.*(?:\n[ \t].*)*+\n?")
+# An envelope has to stay first, and a stray indented line must not continue our header.
+_PREAMBLE = re.compile(rb"(?:From .*\n(?:>?From .*\n)*+)?(?:[ \t].*\n)*+")
 
 
-class Verdict:
+class MailVerdict:
     def __init__(self, stream: str, prediction: Reply) -> None:
         verdict = prediction.get("verdict")
         if verdict not in _STATUS_OF_VERDICT:
@@ -24,8 +29,8 @@ class Verdict:
             )
         self.status = _STATUS_OF_VERDICT[verdict]
         self._why: list[tuple[str, float]] = prediction.get("why") or []
-        vote = prediction["models"].get(prediction["model"], {})
-        score = f"; score={vote['proba'].get(SPAM, 0):.4f}" if vote.get("proba") else ""
+        leader = prediction["models"].get(prediction["model"], {})
+        score = f"; score={leader['proba'].get(SPAM, 0):.4f}" if leader.get("proba") else ""
         self._summary = f"{verdict}{score}"
 
     def lines(self) -> list[str]:
@@ -39,3 +44,18 @@ class Verdict:
             if len(value + entry) <= _MAX_HEADER:
                 value += entry
         return value.rstrip()
+
+
+def with_header(mail: bytes, value: str) -> bytes:
+    r"""Put the header first, and remove any that the sender wrote.
+
+    >>> with_header(b"To: me\r\nx-headrace: ham,\r\n really\r\n\r\nBuy!", "spam")
+    b'X-Headrace: spam\r\nTo: me\r\n\r\nBuy!'
+    """
+    start = preamble.end() if (preamble := _PREAMBLE.match(mail)) else 0
+    rest = mail[start:]
+    end = blank.start() if (blank := _HEAD_END.search(rest)) else len(rest)
+    first_line = rest[: rest.find(b"\n") + 1] or mail[:start]
+    newline = b"\r\n" if first_line.endswith(b"\r\n") else b"\n"
+    header = b"X-Headrace: " + value.encode("ascii") + newline
+    return b"".join([mail[:start], header, _FORGED.sub(b"", rest[:end]), rest[end:]])

@@ -1,4 +1,4 @@
-"""What a stream remembers of how its files were read, so that the next is read the same way."""
+"""A stream's stored settings, schema and conventions, so that each file is read the same way."""
 
 from dataclasses import replace
 
@@ -12,25 +12,27 @@ from headrace.stream.processor.columns import stems
 from headrace.stream.store.metadata import Metadata, note
 
 
-class _Habits(Struct, frozen=True):
+class ReadingNote(Struct, frozen=True):
+    """The schema that replays have sent, and the conventions that they were given."""
+
     schema: Schema = Schema()
     na: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
 
 
-class StreamMemory:
+class StoredStream:
     def __init__(self, log: Log, stream: str) -> None:
         notes = Metadata(log, stream)
         self.settings = notes.settings()
         """What the stream last ran with, if it has run."""
         self._stream = stream
-        self._habits = next(iter(notes.of_kind("reading", _Habits)), _Habits())
+        self._reading = next(iter(notes.of_kind("reading", ReadingNote)), ReadingNote())
 
     @property
     def schema(self) -> Schema | None:
         """Gather what earlier replays and the settings say of the columns."""
-        replayed, settings = self._habits.schema, self.settings
+        replayed, settings = self._reading.schema, self.settings
         if not settings:
             return replayed if replayed.columns else None
         columns = replayed.columns | settings.columns | self._ignored_by_settings()
@@ -46,27 +48,29 @@ class StreamMemory:
         paths = self.settings.ignore if self.settings else ()
         return any(stem in paths for stem in stems(column))
 
-    def options(self, given: ReadOptions) -> ReadOptions:
+    def with_conventions(self, given: ReadOptions) -> ReadOptions:
         """Fill in the conventions that were given before."""
-        habits = self._habits
+        before = self._reading
         return replace(
             given,
-            na=tuple(dict.fromkeys([*habits.na, *given.na])),
-            decimal=given.decimal or habits.decimal,
-            dates=given.dates or habits.dates,
+            na=tuple(dict.fromkeys([*before.na, *given.na])),
+            decimal=given.decimal or before.decimal,
+            dates=given.dates or before.dates,
         )
 
     def to_send(self, schema: Schema) -> Schema:
         """Refuse what the worker would not follow. Leave out what only the settings ignore."""
         self._refuse_changes(schema)
         nested = filter(self.ignores, schema.columns)
-        for_now = self._ignored_by_settings() | dict.fromkeys(nested, "ignored")
-        columns = {name: kind for name, kind in schema.columns.items() if for_now.get(name) != kind}
+        by_settings = self._ignored_by_settings() | dict.fromkeys(nested, "ignored")
+        columns = {
+            name: kind for name, kind in schema.columns.items() if by_settings.get(name) != kind
+        }
         return structs.replace(schema, columns=columns)
 
     def note(self, sent: Schema, options: ReadOptions) -> Message:
-        schema = structs.replace(sent, columns=self._habits.schema.columns | sent.columns)
-        return note("reading", "", _Habits(schema, options.na, options.decimal, options.dates))
+        schema = structs.replace(sent, columns=self._reading.schema.columns | sent.columns)
+        return note("reading", "", ReadingNote(schema, options.na, options.decimal, options.dates))
 
     def _ignored_by_settings(self) -> dict[str, Kind]:
         if not self.settings:

@@ -1,0 +1,181 @@
+"""The job runner: open the sources, replay them into a stream, learn them, and report.
+
+`run`, `demo` and `headrace.learn` do all of that, `replay`, `predict` and `init` its first steps,
+and `filter` learns a single event.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from threading import Event
+from typing import Any
+
+from msgspec import structs, to_builtins
+
+from headrace.errors import ConfigError, LogError
+from headrace.features.schema import FEATURE_KINDS, Schema
+from headrace.learners import registry
+from headrace.learners.river_adapter import trust
+from headrace.producers.dataset import open_dataset
+from headrace.producers.options import ReadOptions, SendOptions
+from headrace.producers.replay.replay import Replay
+from headrace.producers.replay.stored_stream import StoredStream
+from headrace.producers.required import require_columns
+from headrace.producers.scoring import add_holdout, fill_rates, open_to_score
+from headrace.producers.source import Dataset
+from headrace.stream.log.protocol import Log
+from headrace.stream.processor.predictor import Predictor
+from headrace.stream.processor.records import Outcome
+from headrace.stream.processor.report import report
+from headrace.stream.runtime.local_worker import LocalWorker
+from headrace.stream.runtime.task import StreamTask, prepare
+from headrace.stream.settings import Settings
+from headrace.stream.store.metadata import Metadata
+from headrace.stream.store.recovery import read_states
+from headrace.strict import convert
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked for. Whatever it leaves out is as the stream last had it."""
+
+    stream: str
+    sources: Sequence[str]
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """By their keys in `Settings`."""
+    sending: SendOptions = field(default_factory=SendOptions)
+    holdout: float | str | None = None
+    """A share of the sources' rows, or another source, to score after learning."""
+
+    def open(self, stored: StoredStream) -> Dataset:
+        return open_dataset(
+            self.sources,
+            stored.with_conventions(self.reading),
+            known=stored.schema,
+            unused=stored.ignores,
+            seed=self.settings.get("seed", stored.settings.seed if stored.settings else 0),
+            holdout=None if isinstance(self.holdout, str) else self.holdout,
+        )
+
+    def settings_for(self, dataset: Dataset, stored: Settings | None = None) -> Settings:
+        """Lay the files' schema, and then the job's settings, over the stream's."""
+        trust.allow_models(self.settings.get("models", ()))
+        schema, base = dataset.schema, stored or Settings()
+        table = to_builtins(base) | to_builtins(schema) | dict(self.settings)
+        models, unsupervised = table["models"], registry.models_for("unsupervised")
+        may_need_none = any(name in unsupervised or trust.is_estimator(name) for name in models)
+        if not (schema.target or table["task"] == "unsupervised" or may_need_none):
+            raise ConfigError(
+                f"say what to predict with --target, one of: {', '.join(schema.columns)}; "
+                f"or, with no target, choose --model from {', '.join(unsupervised)}"
+            )
+        if not FEATURE_KINDS & set(schema.columns.values()):
+            raise ConfigError("no column is left to learn from; see --features and --kind")
+        table["positive"] = table["positive"] or dataset.positive
+        table["columns"] = base.columns | schema.columns
+        kept = {name: old for name, old in base.parameters.items() if not models or name in models}
+        table["parameters"] = kept | {
+            name: {**kept.get(name, {}), **given} if isinstance(given, Mapping) else given
+            for name, given in self.settings.get("parameters", {}).items()
+        }
+        settings = convert(table, Settings, where="options")
+        settings.possible_tasks()
+        max_pending = max(settings.max_pending, self.sending.label_delay + 1)
+        return structs.replace(settings, max_pending=max_pending)
+
+
+class JobRunner:
+    """Runs a job in this process. Whatever can be checked is checked before a row is sent."""
+
+    def __init__(self, log: Log, job: Job, notify: Callable[[str], None]) -> None:
+        stored = StoredStream(log, job.stream)
+        self.dataset = job.open(stored)
+        self.settings = job.settings_for(self.dataset, stored.settings)
+        self._holdout = _open_holdout(job, self.dataset, stored.schema)
+        self._notify = notify
+        self.replay = Replay(log, job.stream, self.dataset, job.sending, self.settings.shards)
+        for finding in self.replay.repair(only_if_met=True):
+            notify(finding)
+        self.worker = LocalWorker(log, job.stream, self.settings)
+
+    def learn(self, stop: Event) -> Generator[list[Outcome], None, None]:
+        """Yield each batch's outcomes, while another thread sends the rows of the next.
+
+        Compiled models, compression, disks and brokers all leave the interpreter free for it.
+        """
+        with closing(self.replay.steps()) as steps, ThreadPoolExecutor(1, "replay") as sender:
+            step = sender.submit(next, steps, False)
+            while step.result() is None:
+                ends = dict(self.replay.ends)
+                step = sender.submit(next, steps, False)
+                yield from self.worker.catch_up(ends, stop)
+                if stop.is_set():
+                    self._notify("Stopped early.")
+                    return
+
+    def report(self) -> dict[str, Any]:
+        result = report(self.worker.states)
+        if self._holdout:
+            predictor = Predictor.trained(self.worker.states)
+            # A kept stream may use columns that the sources do not have.
+            require_columns(self._holdout, fill_rates(predictor))
+            if problems := add_holdout(result, predictor, self._holdout):
+                self._notify(
+                    f"{len(problems):,} hold-out rows could not be scored. The first: {problems[0]}"
+                )
+        return result
+
+    def close(self) -> None:
+        self.worker.close()
+
+
+def open_replay(log: Log, job: Job) -> Replay:
+    """Open a job to send only, for a worker elsewhere to learn."""
+    stored = StoredStream(log, job.stream)
+    settings = stored.settings
+    if settings and job.sending.label_delay >= settings.max_pending:
+        raise ConfigError(f"--label-delay must be below max_pending, {settings.max_pending:,}")
+    shards = job.settings.get("shards", settings.shards if settings else 1)
+    return Replay(log, job.stream, job.open(stored), job.sending, shards)
+
+
+def open_trained(log: Log, job: Job) -> tuple[Predictor, Dataset]:
+    """Open a job to score only, with the stream's models as they stand."""
+    predictor = Predictor.trained(read_states(log, job.stream))
+    reading = StoredStream(log, job.stream).with_conventions(job.reading)
+    return predictor, open_to_score(job.sources, reading, predictor.schema, fill_rates(predictor))
+
+
+def predictions_in(outcomes: list[Outcome]) -> Iterator[bytes]:
+    return (out.value for each in outcomes for out in each.outputs if out.topic == "predictions")
+
+
+def _open_holdout(job: Job, like: Dataset, known: Schema | None) -> Dataset | None:
+    if not isinstance(job.holdout, str):
+        return replace(like, sources=like.held_out, shapes=()) if like.held_out else None
+    options = replace(like.options, target=None, id=None, features=(), ignore=(), kind=(), label=())
+    columns = (known.columns if known else {}) | like.schema.columns
+    schema = structs.replace(like.schema, columns=columns)
+    return open_to_score([job.holdout], options, schema, like.fill_rates, holdout=True)
+
+
+@contextmanager
+def borrow_task(log: Log, stream: str, if_new: Settings | None) -> Iterator[StreamTask]:
+    """Take an unsharded stream over as it is, to submit inputs. Raise `LogError` if it is busy."""
+
+    def settings() -> Settings:
+        if found := Metadata(log, stream).settings() or if_new:
+            return found
+        raise ConfigError(f"no stream {stream!r} has run on {log}")
+
+    shard, *others = prepare(log, stream, settings())
+    if others:
+        raise ConfigError(f"stream {stream!r} has shards; change it through its service")
+    with log.borrow(Metadata(log, stream).group(), [shard.place("journal")]) as held:
+        if not held:
+            raise LogError(f"another headrace is running stream {stream!r}")
+        # The last owner may have changed the settings just before it let go.
+        with closing(StreamTask(log, shard, settings())) as task:
+            yield task

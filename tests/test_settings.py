@@ -1,0 +1,122 @@
+"""Each setting is declared once, and can be given as a key, an option and an argument."""
+
+import inspect
+import re
+import tomllib
+
+import pandas as pd
+import pytest
+from msgspec import to_builtins
+
+import headrace
+from headrace.cli.app import run_command
+from headrace.declarations import declarations
+from headrace.errors import ConfigError
+from headrace.notebook.arguments import in_python
+from headrace.stream.config import load_config
+from headrace.stream.settings import Settings
+from tests.support import KINDS, rows, write_csv
+
+ROWS = [row | {"ref": f"r{n}", "extra": n % 3} for n, row in enumerate(rows(40))]
+# As a key or an argument, and as an option. None is the default, or would be inferred.
+GIVEN = {
+    "target": ("y", "y"),
+    "task": ("classification", "classification"),
+    "id": ("ref", "ref"),
+    "columns": ({"noise": "category"}, "noise=category"),
+    "features": (["size", "noise", "colour"], "size,noise,colour"),
+    "ignore": (["colour"], "colour"),
+    "models": (["linear", "tree"], "linear,tree"),
+    "parameters": ({"tree": {"max_depth": [2, 3]}}, "tree.max_depth=2,3"),
+    "seed": (7, "7"),
+    "clip": (2.5, "2.5"),
+    "select": (3, "3"),
+    "pca": (1, "1"),
+    "pca_scaled": (True, "true"),
+    "positive": ("big", "big"),
+    "false_positive_budget": (0.05, "0.05"),
+    "window": (11, "11"),
+    "metrics_every": (12, "12"),
+    "max_pending": (13, "13"),
+    "max_remembered": (14, "14"),
+    "topics": (["a", "b"], "a,b"),
+    "label_topics": (["c"], "c"),
+    "shards": (2, "2"),
+    "snapshot_seconds": (1.5, "1.5"),
+    "retention_mb": (64.0, "64"),
+}
+SETTINGS = list(declarations(Settings))
+VALUES = {key: value for key, (value, _) in GIVEN.items()}
+# With a file or a frame, `features` and `ignore` end up in the kinds of its columns.
+IGNORED = dict.fromkeys(["colour", "note", "extra"], "ignored")
+RESOLVED = VALUES | {
+    "columns": KINDS | IGNORED | {"noise": "category", "ref": "id"},
+    "features": [],
+    "ignore": [],
+}
+
+
+def plain(settings):
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in to_builtins(settings).items()
+    }
+
+
+def test_every_setting_has_help_and_is_tried_here():
+    assert [each.key for each in SETTINGS if each.help] == list(GIVEN)
+
+
+def test_every_setting_is_an_option_and_a_key_that_init_writes(tmp_path):
+    data, config = write_csv(tmp_path / "s.csv", ROWS), tmp_path / "headrace.toml"
+    options = [f"{each.option}={GIVEN[each.key][1]}" for each in SETTINGS]
+    assert run_command(["init", str(data), "--config", str(config), *options]) == 0
+    assert plain(load_config(config).streams["s"]) == RESOLVED
+
+
+def test_every_line_that_init_comments_out_is_a_valid_setting(tmp_path):
+    data, config = write_csv(tmp_path / "s.csv", ROWS), tmp_path / "headrace.toml"
+    assert run_command(["init", str(data), "--config", str(config), "--target=y"]) == 0
+    config.write_text(re.sub(r"(?m)^# (?=\w+ = |\[streams)", "", config.read_text()))
+    assert tomllib.loads(config.read_text())["streams"]["s"].keys() == GIVEN.keys()
+    assert load_config(config).streams["s"].possible_tasks() == ["classification"]
+
+
+def test_every_setting_is_an_argument():
+    arguments = {each.argument: VALUES[each.key] for each in SETTINGS}
+    estimator = headrace.learn(pd.DataFrame(ROWS), **arguments).estimator()
+    assert plain(estimator.predictor.state.settings) == RESOLVED
+
+
+def test_every_setting_is_in_the_help(capsys):
+    assert run_command(["run", "--help"]) == 0
+    shown, signature = capsys.readouterr().out, inspect.signature(headrace.learn)
+    for each in SETTINGS:
+        assert f"{each.option} " in shown
+        assert each.argument in signature.parameters
+        assert f"\n{each.argument}\n    " in headrace.learn.__doc__
+    assert signature.parameters["window"].default == 1_000
+
+
+def test_a_wrong_argument_gets_the_nearest_right_one():
+    with pytest.raises(TypeError, match="did you mean 'window'"):
+        headrace.learn(pd.DataFrame(ROWS), "y", windw=5)
+    with pytest.raises(ConfigError, match="did you mean 'day-first'"):
+        headrace.learn(pd.DataFrame(ROWS), "y", dates="dayfirst")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("--target: there is no column '--id'", "`target`: there is no column '--id'"),
+        ("--label-delay needs --target", "`label_delay` needs `target`"),
+        ("see --na, --decimal or --task", "see `na`, `decimal` or `task`"),
+        ("use --ignore a,b", "use ignore='a,b'"),
+        ("""use --ignore 'it'"'"'s mine'""", '''use ignore="it's mine"'''),
+        ("give --na '---', or go on", "give na='---', or go on"),
+        ("days come first (--dates)", "days come first (`dates`)"),
+        ("run `headrace verify s --drop-damaged`", "run `headrace verify s --drop-damaged`"),
+    ],
+)
+def test_options_are_respelled_as_arguments(message, expected):
+    assert in_python(message) == expected
