@@ -17,7 +17,7 @@ class SourceError(HeadraceError):
 
 
 class EventError(HeadraceError):
-    """One event cannot be learned. It is set aside and the stream goes on."""
+    """One event cannot be learned. It is rejected and the stream goes on."""
 
 
 class LogError(HeadraceError):

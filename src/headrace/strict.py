@@ -1,4 +1,4 @@
-"""Settings to structs, with errors that name the wrong key and the nearest right one."""
+"""Validating tables of settings, with errors that name the wrong key and the nearest right one."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar

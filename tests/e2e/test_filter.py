@@ -196,6 +196,12 @@ def test_with_no_service_snapshots_are_rare_and_the_tail_is_short(embedded, monk
         ask(HAM, "--learn=ham")
 
 
+def test_with_no_service_the_table_readers_are_not_imported():
+    program = "import sys, headrace.cli.filter.direct; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert not {"pandas", "pyarrow", "cyclopts"} & set(printed.split())
+
+
 def test_the_filter_is_listed_and_has_its_own_help():
     assert "filter" in headrace("--help").stdout
     assert "--passthrough" in headrace("filter", "--help").stdout

@@ -1,4 +1,4 @@
-"""Stopping cleanly."""
+"""Graceful shutdown on Ctrl-C and SIGTERM."""
 
 import signal
 from collections.abc import Iterator

@@ -32,42 +32,42 @@ def _encode(value: Any) -> bytes:
 
 class _StreamEstimator:
     def __init__(self, predictor: Predictor, model: str) -> None:
-        self.predictor = predictor
+        self.kept = predictor
         self.model = model
         self._objects = dict(OBJECTS.get())
 
     def __repr__(self) -> str:
-        return f"<{self.model} of stream {self.predictor.state.stream!r}>"
+        return f"<{self.model} of stream {self.kept.state.stream!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the stored form. Whoever loads a pickle trusts its code, so that goes along."""
-        states = self.predictor.states
+        states = self.kept.states
         trusted = (
             TRUSTED if any(model_set.adapted for model_set in model_sets_of(states)) else Trusted()
         )
         dumped = [state.dump() for state in states]
-        own = {key: value for key, value in vars(self).items() if key != "predictor"}
+        own = {key: value for key, value in vars(self).items() if value is not self.kept}
         return _unpickled, (dumped, stored.FORMAT, self.model, trusted, self._objects), own
 
     def _predict(self, x: Row) -> Any:
-        return self.predictor.predict_with(self.model, self._features(x))
+        return self.kept.predict_with(self.model, self._features(x))
 
     def _learn(self, x: Row, y: Any) -> None:
         """Check the whole example first."""
-        state = self.predictor.state
+        state = self.kept.state
         label = labels.checked(state, json.decode(_encode(y)))
         if label is None and state.settings.target:
             raise EventError(f"the label {y!r} is missing, so there is nothing to learn")
         features, known = self._features(x, learning=True), state.target.read(label)
-        for model_set in model_sets_of(self.predictor.states):
+        for model_set in model_sets_of(self.kept.states):
             if self.model in model_set.entries:
                 model_set.on_raw_events(self.model).learn(features, known)
-        if reason := set_aside(model_sets_of(self.predictor.states)).get(self.model):
+        if reason := set_aside(model_sets_of(self.kept.states)).get(self.model):
             raise EventError(f"{self.model} is set aside, as it {reason}")
 
     def _features(self, x: Row, learning: bool = False) -> Features:
         fields = {str(name): value for name, value in x.items()}
-        columns = self.predictor.state.columns
+        columns = self.kept.state.columns
         features, inferred = columns.encode(decode_fields(_encode(fields)))
         if learning and inferred:
             columns.adopt(inferred)

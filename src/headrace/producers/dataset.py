@@ -9,7 +9,6 @@ from headrace.producers.mail.assemble import is_mail, open_mail
 from headrace.producers.options import ReadOptions
 from headrace.producers.sampling import ShuffledSource, SplitSource
 from headrace.producers.source import Dataset
-from headrace.producers.tables.assemble import open_tables
 
 
 def open_dataset(
@@ -34,6 +33,8 @@ def open_dataset(
     if is_mail(sources, options, known):
         dataset = open_mail(sources, options, known)
     else:
+        from headrace.producers.tables.assemble import open_tables  # The filter must skip pandas.
+
         dataset = open_tables(sources, options, known, unused)
     if holdout is not None:
         split = [SplitSource(source, holdout, seed) for source in dataset.sources]

@@ -1,4 +1,4 @@
-"""Using a stream's stored state, when no service runs it."""
+"""The filter's use of a stream's stored state, when no service runs it."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,6 +10,7 @@ from headrace.cli.filter.arguments import FilterOptions
 from headrace.cli.filter.output import WORDS_SHOWN, Reply
 from headrace.errors import ConfigError, EventError
 from headrace.explain.reasons import explainer
+from headrace.job import borrow_task
 from headrace.learners.river_adapter import trust
 from headrace.producers.mail.assemble import mail_schema
 from headrace.producers.mail.identity import SPAM
@@ -33,8 +34,6 @@ def ask_state(options: FilterOptions, id: str, fields: dict[str, str]) -> Reply:
     with closing(open_log(options.kafka, options.state, create=bool(options.learn))) as log:
         if not (options.learn or options.forget or options.keep):
             return _predict(read_states(log, options.stream), options, fields)
-        from headrace.job import borrow_task  # Slow to import.
-
         new = Settings(**asdict(mail_schema()), positive=SPAM) if options.learn else None
         with borrow_task(log, options.stream, new) as task:
             return _submit(task, options, id, fields)

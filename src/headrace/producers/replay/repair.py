@@ -13,7 +13,7 @@ _Identity = tuple[bytes, bytes | None]
 
 
 def refill(log: EmbeddedLog, gap: Gap, files: Mapping[str, Resend]) -> bool:
-    """Fill a gap if the log lacks exactly so many records of these files, just there."""
+    """Fill a gap if the files' records that are missing at its position match it in number."""
     found = [_missing_records(log, gap, name, resend) for name, resend in files.items()]
     # A gap can also span the end of one file and the start of the next.
     for messages in [*found, list(chain(*found))]:
@@ -38,7 +38,7 @@ def _missing_records(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> l
 
     between: list[Message] = []
     started, ended = before is None, False
-    # To its end, where the file is checked against its bookmark.
+    # Read the file to its end, where it is checked against its bookmark.
     for message in resend(gap.place):
         identity = _identity(message)
         ended |= identity == after

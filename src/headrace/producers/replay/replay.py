@@ -22,6 +22,8 @@ from headrace.stream.store.metadata import Metadata, note
 
 
 class Replay:
+    """A transactional producer: each batch is committed together with its file's bookmark."""
+
     def __init__(
         self, log: Log, stream: str, dataset: Dataset, options: SendOptions, shards: int
     ) -> None:
@@ -29,7 +31,8 @@ class Replay:
         self.skipped = 0
         """Rows that an earlier replay had sent."""
         self.ends: Offsets = {}
-        self._log, self._stream, self.dataset, self._options = log, stream, dataset, options
+        self.dataset = dataset
+        self._log, self._stream, self._options = log, stream, options
         self._pacer = Pacer(schedule(options, dataset.schema))
 
         stored = StoredStream(log, stream)
@@ -57,9 +60,9 @@ class Replay:
         return done * sum(share or 0.0 for share in shares) / len(shares)
 
     def steps(self) -> Generator[None, None, None]:
-        """Send everything. Yield after each commit, and often while waiting: stop there at will."""
+        """Send everything. Yield after each commit and often while waiting; it is safe to stop."""
         for source in self.dataset.sources:
-            sender = _sender(source)
+            sender = _sender_id(source)
             with closing(self._log.writer(f"headrace.{self._stream}.replay.{sender}")) as writer:
                 yield from self._send(source, sender, writer)
 
@@ -92,7 +95,7 @@ class Replay:
     def _resend(
         self, source: RowSource, before: Bookmark, partition: TopicPartition
     ) -> Iterator[Message]:
-        cursor, records = RowCursor(source, before), self._accumulator(source, _sender(source))
+        cursor, records = RowCursor(source, before), self._accumulator(source, _sender_id(source))
         for chunk in source.chunks():
             old, _ = cursor.split(chunk)
             records.add(cursor.rows - len(old) + 1, old)
@@ -165,7 +168,6 @@ class Replay:
             )
 
     def _commit(self, writer: Writer, records: RecordAccumulator, cursor: RowCursor) -> None:
-        """The rows and the bookmark after them are one transaction."""
         if not (batch := records.drain()):
             return
         bookmarks = cursor.bookmarks(records.labelled(cursor.rows), self.dataset, self._topic_id)
@@ -176,7 +178,7 @@ class Replay:
         self.ends |= {partition: ends[partition] for partition in batch}
 
 
-def _sender(source: RowSource) -> str:
+def _sender_id(source: RowSource) -> str:
     """A file's name, not its path, so that a moved file's old replay is fenced too."""
     identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
     return sha256(identity).hexdigest()[:16]

@@ -59,7 +59,7 @@ class StoredStream:
         )
 
     def to_send(self, schema: Schema) -> Schema:
-        """Refuse what the worker would not follow. Leave out what only the settings ignore."""
+        """Refuse changes that a worker would not apply, and omit what only the settings ignore."""
         self._refuse_changes(schema)
         nested = filter(self.ignores, schema.columns)
         by_settings = self._ignored_by_settings() | dict.fromkeys(nested, "ignored")
