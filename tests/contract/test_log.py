@@ -12,7 +12,7 @@ from tests.support import append, raw, until
 
 
 @pytest.fixture
-def place(log, name):
+def tp(log, name):
     log.create({name: Retention.UNTIL_TRIMMED}, 2)
     return TopicPartition(name, 0)
 
@@ -24,56 +24,54 @@ def test_topics_are_created_once_and_only_grow(log, name):
         assert log.partitions(name) == expected
 
 
-def test_records_come_back_whole_and_in_order(log, place):
+def test_records_come_back_whole_and_in_order(log, tp):
     messages = [Message(b"%d" % n, b"key", [("header", b"\xff")]) for n in range(2_500)]
     messages += [Message(None, b"tombstone"), Message(bytes(2_000_000))]
-    with closing(log.writer(place.topic)) as writer:
-        writer.commit({place: messages[:10]})
-        ends = writer.commit(
-            {place: messages[10:], TopicPartition(place.topic, 1): [Message(b"other")]}
-        )
-    records = list(scan(log, place, settled=True))
+    with closing(log.writer(tp.topic)) as writer:
+        writer.commit({tp: messages[:10]})
+        ends = writer.commit({tp: messages[10:], TopicPartition(tp.topic, 1): [Message(b"other")]})
+    records = list(scan(log, tp, settled=True))
     assert [message for _, message in records] == messages
-    assert ends[place] == records[-1][0] + 1
-    assert raw(log, place.topic, 1) == [b"other"]
+    assert ends[tp] == records[-1][0] + 1
+    assert raw(log, tp.topic, 1) == [b"other"]
 
 
-def test_a_reader_keeps_to_its_limit_and_resumes_from_its_positions(log, place):
-    append(log, place.topic, range(10))
-    with closing(log.reader({place: 0})) as reader:
+def test_a_reader_keeps_to_its_limit_and_resumes_from_its_positions(log, tp):
+    append(log, tp.topic, range(10))
+    with closing(log.reader({tp: 0})) as reader:
         [first] = until(lambda: reader.poll(limit=4, timeout=0.1))
-        positions = reader.positions()
+        positions = reader.positions
     assert [message.value for message in first.messages] == [b"0", b"1", b"2", b"3"]
-    assert [each.value for _, each in scan(log, place, positions[place])][:2] == [b"4", b"5"]
+    assert [each.value for _, each in scan(log, tp, positions[tp])][:2] == [b"4", b"5"]
 
 
-def test_a_new_writer_fences_the_old_one_of_its_name_only(log, place):
-    with closing(log.writer(place.topic)) as old, closing(log.writer(f"{place.topic}2")) as other:
-        old.commit({place: [Message(b"before")]})
-        with closing(log.writer(place.topic)) as new:
+def test_a_new_writer_fences_the_old_one_of_its_name_only(log, tp):
+    with closing(log.writer(tp.topic)) as old, closing(log.writer(f"{tp.topic}2")) as other:
+        old.commit({tp: [Message(b"before")]})
+        with closing(log.writer(tp.topic)) as new:
             with pytest.raises(FencedError):
-                old.commit({place: [Message(b"zombie")]})
-            new.commit({place: [Message(b"after")]})
-        other.commit({place: [Message(b"other")]})
-    assert raw(log, place.topic) == [b"before", b"after", b"other"]
+                old.commit({tp: [Message(b"zombie")]})
+            new.commit({tp: [Message(b"after")]})
+        other.commit({tp: [Message(b"other")]})
+    assert raw(log, tp.topic) == [b"before", b"after", b"other"]
 
 
-def test_a_failed_commit_leaves_nothing(log, place):
-    with closing(log.writer(place.topic)) as writer, pytest.raises(LogError):
+def test_a_failed_commit_leaves_nothing(log, tp):
+    with closing(log.writer(tp.topic)) as writer, pytest.raises(LogError):
         writer.commit(
-            {place: [Message(bytes(300_000))] * 3, TopicPartition(place.topic, 9): [Message(b"x")]}
+            {tp: [Message(bytes(300_000))] * 3, TopicPartition(tp.topic, 9): [Message(b"x")]}
         )
-    with closing(log.writer(place.topic)) as writer:
-        writer.commit({place: [Message(b"next")]})
-    assert raw(log, place.topic) == [b"next"]
+    with closing(log.writer(tp.topic)) as writer:
+        writer.commit({tp: [Message(b"next")]})
+    assert raw(log, tp.topic) == [b"next"]
 
 
-def test_trimmed_records_are_never_skipped_silently(log, place):
-    append(log, place.topic, range(10))
-    log.trim(place, 6)
-    assert log.spans([place])[place].start == 6
-    assert raw(log, place.topic) == [b"6", b"7", b"8", b"9"]
-    with closing(log.reader({place: 2})) as reader, pytest.raises(OutOfRangeError):
+def test_trimmed_records_are_never_skipped_silently(log, tp):
+    append(log, tp.topic, range(10))
+    log.trim(tp, 6)
+    assert log.spans([tp])[tp].start == 6
+    assert raw(log, tp.topic) == [b"6", b"7", b"8", b"9"]
+    with closing(log.reader({tp: 2})) as reader, pytest.raises(OutOfRangeError):
         until(lambda: reader.poll(limit=10, timeout=0.1))
 
 
@@ -86,24 +84,24 @@ def test_a_keyed_topic_keeps_the_latest_of_each_key(log, name):
     assert latest == {b"a": b"3", b"b": b"2"}
 
 
-def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, place, name):
-    everything = {place, TopicPartition(name, 1)}
+def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, tp, name):
+    everything = {tp, TopicPartition(name, 1)}
     first, second = (log.group(name, [name], address, session=6) for address in ("one", "two"))
-    assert log.holder(name, place) is None
+    assert log.holder(name, tp) is None
     assert until(lambda: (held := first.poll(0.05)) is not None and [held]) == [everything]
-    assert until(lambda: log.holder(name, place)) == "one"
-    with log.borrow(name, [place]) as free:
+    assert until(lambda: log.holder(name, tp)) == "one"
+    with log.borrow(name, [tp]) as free:
         assert not free
 
     first.leave()
     until(lambda: second.poll(0.05) == everything)
-    assert until(lambda: log.holder(name, place)) == "two"
+    assert until(lambda: log.holder(name, tp)) == "two"
     second.leave()
-    with log.borrow(name, [place]) as free:
+    with log.borrow(name, [tp]) as free:
         assert free
 
 
-def test_many_threads_can_share_a_log(log, place):
+def test_many_threads_can_share_a_log(log, tp):
     with ThreadPoolExecutor(24) as pool:
-        spans = list(pool.map(lambda _: log.spans([place])[place], range(100)))
+        spans = list(pool.map(lambda _: log.spans([tp])[tp], range(100)))
     assert set(spans) == {(0, 0)}

@@ -46,10 +46,10 @@ def test_a_zombie_publishes_nothing(log, name):
 
 def test_reading_a_stream_does_not_fence_its_owner(log, name):
     [shard] = prepare(log, name, SETTINGS)
-    with closing(StreamTask(log, shard, SETTINGS)) as runner:
+    with closing(StreamTask(log, shard, SETTINGS)) as task:
         for count in (1, 2):
             send(log, name, EVENTS[:1])
-            until(lambda: runner.process_batch(0.1))
+            until(lambda: task.process_batch(0.1))
             until(lambda count=count: read_states(log, name)[0].counts.learned == count)
 
 

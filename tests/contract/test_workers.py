@@ -33,8 +33,8 @@ EVENTS = list(rows(300))
 
 
 def learned(worker):
-    runners = [thread.runner for thread in list(worker.threads.values())]
-    return sum(runner.committer.state.counts.learned for runner in runners if runner)
+    tasks = [thread.stream_task for thread in list(worker.threads.values())]
+    return sum(task.committer.state.counts.learned for task in tasks if task)
 
 
 def spread(log, topic, events, partitions):

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from headrace.stream.log.kafka.io import DELIVERY_SECONDS
+from headrace.stream.log.kafka.writer import DELIVERY_SECONDS
 from tests.support import until
 
 

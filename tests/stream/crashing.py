@@ -41,8 +41,8 @@ class CrashingLog(EmbeddedLog):
         writer.commit = self.risky(writer.commit)
         return writer
 
-    def trim(self, place, below):
-        self.risky(super().trim)(place, below)
+    def trim(self, tp, below):
+        self.risky(super().trim)(tp, below)
 
 
 def settings_for(task):
@@ -80,16 +80,16 @@ def live(folder, task, chance, batches, showcase=None):
     settings = settings_for(task)
     with closing(CrashingLog(folder, chance)) as log, suppress(CrashError):
         [shard] = prepare(log, task, settings)
-        with closing(StreamTask(log, shard, settings)) as runner:
+        with closing(StreamTask(log, shard, settings)) as stream_task:
             if showcase:
-                showcase.add([runner])
+                showcase.add([stream_task])
             for _ in range(batches):
-                inputs = runner.source.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
-                if not inputs:
+                polled = stream_task.source.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
+                if not (polled.inputs or polled.metadata):
                     return True
-                runner._take_polled(inputs)
+                stream_task._commit_polled(polled)
                 if chance.random() < 0.4:
-                    runner.checkpoint()
+                    stream_task.checkpoint()
     return False
 
 

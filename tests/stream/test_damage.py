@@ -10,7 +10,7 @@ import pytest
 
 from headrace.cli.app import run_command
 from headrace.errors import StateError
-from headrace.stream.log.embedded import rows as embedded_rows
+from headrace.stream.log.embedded import partition
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Message, Retention, TopicPartition
 from headrace.stream.settings import Settings
@@ -84,7 +84,7 @@ def data(tmp_path):
 
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
-    monkeypatch.setattr(embedded_rows, "RUN_LENGTH", 30)
+    monkeypatch.setattr(partition, "RUN_LENGTH", 30)
 
 
 def assert_stops_then_fills(state, twin, *arguments):
@@ -194,13 +194,13 @@ def test_a_service_goes_on_with_its_other_streams(state, caplog):
 
 
 def test_a_damaged_key_costs_no_note(state):
-    place = TopicPartition("notes")
+    tp = TopicPartition("notes")
     with state.log() as log:
         log.create({"notes": Retention.LATEST_BY_KEY}, 1)
         writer = log.writer("notes")
-        writer.commit({place: [Message(b"zero", b"0"), Message(b"one", b"1")]})
+        writer.commit({tp: [Message(b"zero", b"0"), Message(b"one", b"1")]})
         state.sql("UPDATE runs SET key = ? WHERE key = ?", b"1", b"0")
-        writer.commit({place: [Message(b"newer", b"1")]})
+        writer.commit({tp: [Message(b"newer", b"1")]})
         assert raw(log, "notes") == [b"zero", b"newer"]
 
 

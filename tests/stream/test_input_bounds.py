@@ -25,8 +25,8 @@ def test_a_batch_of_large_records_is_cut_by_its_bytes(log, name):
     sizes = []
     while sum(sizes) < 24:
         # A new owner each time shows that the positions were cut with the batch.
-        with closing(StreamTask(log, shard, SETTINGS)) as runner:
-            sizes.append(len(until(lambda runner=runner: runner.process_batch(0.1))))
+        with closing(StreamTask(log, shard, SETTINGS)) as task:
+            sizes.append(len(until(lambda task=task: task.process_batch(0.1))))
     assert sum(sizes) == 24 and max(sizes) <= 20
 
 

@@ -7,15 +7,28 @@ from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer, errors
+from kafka.net.manager import KafkaConnectionManager
+from kafka.protocol.metadata import MetadataRequest
 
 from headrace.errors import ConfigError, FencedError, LogError
-from headrace.stream.log.kafka import client, io
+from headrace.stream.log.kafka import client
+from headrace.stream.log.kafka import writer as kafka_writer
 from headrace.stream.log.kafka.log import KafkaLog
 from headrace.stream.log.protocol import Message, Retention, TopicPartition
 from headrace.stream.runtime.task import prepare
 from headrace.stream.settings import Settings
 from tests import needs
-from tests.support import encoded, headrace, headrace_json, learn_waiting, raw, rows, write_csv
+from tests.support import (
+    append,
+    encoded,
+    headrace,
+    headrace_json,
+    learn_waiting,
+    raw,
+    rows,
+    until,
+    write_csv,
+)
 
 PASSWORD = "correct-horse-battery"
 
@@ -47,6 +60,22 @@ def test_a_journal_that_would_expire_is_refused(kafka, cluster, name, configs):
         prepare(cluster, name, Settings(target="y"))
 
 
+def test_looking_a_topic_up_never_asks_the_broker_to_create_it(cluster, name, monkeypatch):
+    """A broker does so by default, which would hide that a topic was deleted."""
+    send, asked = KafkaConnectionManager.send, []
+
+    def watched(manager, request, *arguments, **options):
+        if isinstance(request, MetadataRequest) and request.topics:
+            asked.append(request.allow_auto_topic_creation)
+        return send(manager, request, *arguments, **options)
+
+    cluster.create({name: Retention.RECENT}, 1)
+    monkeypatch.setattr(KafkaConnectionManager, "send", watched)
+    append(cluster, name, [b"1"])
+    assert until(lambda: raw(cluster, name)) == [b"1"]
+    assert asked and not any(asked)
+
+
 def test_a_call_with_no_time_limit_is_given_one():
     with pytest.raises(LogError, match="cannot commit: Kafka has not answered"):
         client.within(0.01, "commit", lambda: time.sleep(5))
@@ -60,8 +89,8 @@ def test_fencing_is_seen_inside_the_error_that_a_send_wraps_it_in():
 def test_records_lost_in_an_outage_fail_their_transaction(new_broker, monkeypatch):
     """kafka-python would commit it: this fails if `_delivered` stops checking."""
     monkeypatch.setattr(client, "REQUEST_SECONDS", 3)
-    monkeypatch.setattr(io, "DELIVERY_SECONDS", 4)
-    monkeypatch.setattr(io, "TRANSACTION_SECONDS", 120)
+    monkeypatch.setattr(kafka_writer, "DELIVERY_SECONDS", 4)
+    monkeypatch.setattr(kafka_writer, "TRANSACTION_SECONDS", 120)
     broker = new_broker()
     broker.start()
 

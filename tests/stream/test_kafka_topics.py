@@ -8,7 +8,7 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 from msgspec.structs import replace
 
 from headrace.errors import ConfigError, StateError
-from headrace.stream.log.kafka import topic_admin
+from headrace.stream.log.kafka import log as kafka_log
 from headrace.stream.log.kafka.log import KafkaLog
 from headrace.stream.log.protocol import Retention, TopicInfo, TopicPartition
 from headrace.stream.runtime.task import prepare
@@ -209,13 +209,13 @@ def test_a_journal_with_too_few_replicas_is_named(two_brokers, name, caplog):
     [(3, 0, 3, 2), (7, 0, 3, 2), (2, 1, 3, 2), (1, 2, 2, 1)],
 )
 def test_a_larger_cluster_gets_three_replicas_if_it_can_write_to_two(
-    monkeypatch, live, down, replicas, in_sync
+    cluster, monkeypatch, live, down, replicas, in_sync
 ):
     admin = Mock()
     fenced = [False] * live + [True] * down
     admin.describe_cluster.return_value = {"brokers": [{"is_fenced": each} for each in fenced]}
-    monkeypatch.setattr(topic_admin, "describe", Mock(side_effect=[{}, {"t": TopicInfo("", 1)}]))
-    topic_admin.create(admin, {"t": Retention.UNTIL_TRIMMED}, 1, None)
+    monkeypatch.setattr(kafka_log, "_describe", Mock(side_effect=[{}, {"t": TopicInfo("", 1)}]))
+    cluster._create(admin, {"t": Retention.UNTIL_TRIMMED}, 1)
     asked = admin.create_topics.call_args.args[0]["t"]
     assert asked["replication_factor"] == replicas
     assert asked["configs"]["min.insync.replicas"] == str(in_sync)

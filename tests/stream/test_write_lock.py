@@ -22,11 +22,11 @@ LARGE_COMMITS = """
 import os, sys
 from pathlib import Path
 from headrace.stream.log.embedded.log import EmbeddedLog
-from headrace.stream.log.protocol import Message, Place
-log, place, value = EmbeddedLog(Path(sys.argv[1])), Place("large"), os.urandom(5_000_000)
+from headrace.stream.log.protocol import Message, TopicPartition
+log, tp, value = EmbeddedLog(Path(sys.argv[1])), TopicPartition("large"), os.urandom(5_000_000)
 writer = log.writer("large")
 while True:
-    log.trim(place, writer.commit({place: [Message(value)]})[place] - 1)
+    log.trim(tp, writer.commit({tp: [Message(value)]})[tp] - 1)
 """
 
 

@@ -4,7 +4,7 @@ from msgspec import json
 
 from headrace.features.schema import MAX_EVENT_BYTES
 from headrace.features.values import MAX_ID_LENGTH
-from headrace.stream.log.protocol import Message, TopicPartition, Unreadable
+from headrace.stream.log.protocol import UNDECODABLE, Message, TopicPartition
 from headrace.stream.processor.records import BrokenRow, Input, Op
 
 _SENDABLE: dict[bytes, Op] = {b"event": "event", b"label": "label", b"broken": "broken"}
@@ -14,7 +14,7 @@ _MAX_ID_BYTES = 4 * MAX_ID_LENGTH
 
 
 def plain_row(value: bytes, origin: str) -> Message:
-    """What `to_message` gives for a row that has nothing to tell but where it came from."""
+    """A fast path of `to_message`, for an event with no id, reference or schema."""
     return Message(value, None, [(_ORIGIN, origin.encode("utf-8", "replace"))])
 
 
@@ -31,18 +31,19 @@ def to_message(input: Input, key: bytes | None = None) -> Message:
     return Message(input.value, key, headers)
 
 
-def to_input(message: Message, op: Op, place: TopicPartition, offset: int) -> Input:
+def to_input(message: Message, op: Op, tp: TopicPartition, offset: int) -> Input:
     """`op` is what a record of this topic is, unless it says otherwise."""
     # One byte past the limit is enough for the step to reject it, and spares the journal.
     value = message.value and message.value[: MAX_EVENT_BYTES + 1]
     match message.headers:
         case [("headrace.origin", origin)] if origin:
             return Input(op, value, origin[:_MAX_ORIGIN].decode("utf-8", "replace"), None, True)
-    if isinstance(message, Unreadable):
-        return _broken(f"{place}@{offset}", f"the record cannot be decoded: {message.reason}")
     headers = dict(message.headers or ())
+    if reason := headers.get(UNDECODABLE):
+        why = reason[:_MAX_ORIGIN].decode("utf-8", "replace")
+        return _broken(f"{tp}@{offset}", f"the record cannot be decoded: {why}")
     if not (origin := headers.get(_ORIGIN, b"")):
-        return Input(op, value, f"{place}@{offset}")
+        return Input(op, value, f"{tp}@{offset}")
     source = origin[:_MAX_ORIGIN].decode("utf-8", "replace")
     if (named := headers.get("headrace.op")) and named not in _SENDABLE:
         return _broken(source, "the header headrace.op is neither `event` nor `label`")
@@ -55,7 +56,7 @@ def to_input(message: Message, op: Op, place: TopicPartition, offset: int) -> In
 
 
 def _id(header: bytes | None) -> str | None:
-    """Whole or not at all: two ids that were cut short, or mended, could become one."""
+    """Never truncate or repair an id: two of them could become one."""
     if header and len(header) > _MAX_ID_BYTES:
         raise ValueError("too long")
     return header.decode() if header else None

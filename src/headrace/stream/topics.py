@@ -1,18 +1,21 @@
-"""The topics of a stream, and how long each keeps its records."""
+"""The topics of a stream: their names, their retention, and creating them."""
 
 import re
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby
+from uuid import uuid4
 
 from headrace import stored
 from headrace.errors import ConfigError
-from headrace.stream.log.protocol import Log, Retention, TopicInfo, TopicPartition
-from headrace.stream.log.table import KeyValueTable
-from headrace.stream.runtime.owned_topics import provide
+from headrace.stream.log.protocol import Log, Retention, TopicInfo, TopicPartition, partitions_of
+from headrace.stream.log.table import KeyValueTable, note
 
 INPUTS = ("events", "labels")
 OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
 STORES = ("snapshots", "journal")
-_KEEPS = {
+_RETENTIONS = {
     **dict.fromkeys(INPUTS + STORES, Retention.UNTIL_TRIMMED),
     **dict.fromkeys(OUTPUTS, Retention.RECENT),
     "checkpoints": Retention.LATEST_BY_KEY,
@@ -55,7 +58,7 @@ class Shard:
 
 
 def checkpoints(stream: str) -> TopicPartition:
-    """Where replays note how far they are, and shards note what they have handed over."""
+    """The compacted partition with the stream's metadata, such as assignments and bookmarks."""
     return TopicPartition(f"{stream}.checkpoints", 0)
 
 
@@ -72,7 +75,7 @@ def shards_of(log: Log, stream: str) -> list[Shard]:
 
 
 def create_inputs(log: Log, stream: str, partitions: int) -> None:
-    _provide(log, stream, dict.fromkeys(INPUTS, partitions))
+    _create(log, stream, dict.fromkeys(INPUTS, partitions))
 
 
 def create_all(log: Log, stream: str, input_partitions: int, shards: int) -> None:
@@ -80,9 +83,9 @@ def create_all(log: Log, stream: str, input_partitions: int, shards: int) -> Non
     _refuse_foreign_outputs(log, stream)
     # The journal comes last, because a shard counts as made once it has one.
     written = dict.fromkeys(OUTPUTS + STORES, shards)
-    _provide(log, stream, dict.fromkeys(INPUTS, input_partitions) | written)
-    log.require_lasting({f"{stream}.{topic}": _KEEPS[topic] for topic in STORES})
-    for topic, info in log.describe([f"{stream}.{topic}" for topic in written]).items():
+    _create(log, stream, dict.fromkeys(INPUTS, input_partitions) | written)
+    log.require_durable(_retentions(stream, STORES))
+    for topic, info in log.describe(_retentions(stream, written)).items():
         if info.partitions < shards:
             raise ConfigError(
                 f"{topic} needs {shards} partitions, one for each shard, and headrace adds none "
@@ -90,31 +93,66 @@ def create_all(log: Log, stream: str, input_partitions: int, shards: int) -> Non
             )
 
 
+def owned_ids(log: Log, stream: str) -> dict[str, str]:
+    """Give the ids of the topics that headrace made: only those may be trimmed or grown.
+
+    One that somebody else creates again under the same name has another id, and is theirs.
+    """
+    owned = KeyValueTable(log, checkpoints(stream)).of_kind("topic", stored.log.OwnTopic)
+    return {each.topic: each.id for each in owned}
+
+
+def _create(log: Log, stream: str, partitions: dict[str, int]) -> None:
+    """Create the topics that are missing, record them as ours, and grow those that are ours."""
+    retentions, metadata = _retentions(stream, _RETENTIONS), _retentions(stream, ["checkpoints"])
+    wanted = {f"{stream}.{topic}": count for topic, count in partitions.items()}
+    before = log.describe(retentions)
+    log.create(metadata, 1)
+    log.require_durable(metadata)
+    owned = owned_ids(log, stream)
+
+    def create(topics: Iterable[str]) -> None:
+        for count, alike in groupby(topics, wanted.__getitem__):
+            log.create({topic: retentions[topic] for topic in alike}, count)
+
+    create(topic for topic in wanted if topic not in before)
+    candidates = (wanted.keys() | metadata) - before.keys()
+    if not owned and metadata.keys() <= before.keys():
+        # The stream is from 0.1 or 0.2, or its first start was cut short.
+        candidates |= before.keys()
+    if candidates:
+        ours = log.describe(log.configured_as({topic: retentions[topic] for topic in candidates}))
+        # Even if nothing is ours, a record shows that the stream has been looked at.
+        new = {topic: ours[topic].id for topic in sorted(ours)} or {"": ""}
+        owned |= new
+        records = [note("topic", topic, stored.log.OwnTopic(topic, new[topic])) for topic in new]
+        # Workers that start together write the same records, and must not fence each other.
+        with closing(log.writer(f"headrace.{stream}.checkpoints.{uuid4().hex}")) as writer:
+            writer.commit({checkpoints(stream): records})
+    growable = {topic: info for topic, info in before.items() if owned.get(topic) == info.id}
+    create(each for each in wanted if each in growable and growable[each].partitions < wanted[each])
+
+
 def _refuse_foreign_outputs(log: Log, stream: str) -> None:
     """Our records would reach that topic's readers, and under compaction replace its own."""
-    keeps = {f"{stream}.{topic}": _KEEPS[topic] for topic in OUTPUTS}
-    found = log.describe(keeps)
+    retentions = _retentions(stream, OUTPUTS)
+    found = log.describe(retentions)
     if not found or KeyValueTable(log, checkpoints(stream)).of_kind("shard", stored.log.Assignment):
         return
-    used = _holding_records(log, found)
-    theirs = used and used - log.configured_as({topic: keeps[topic] for topic in used})
-    # The stream may have lost its notes, or another worker may have started it meanwhile.
-    if theirs and not _holding_records(log, log.describe([f"{stream}.snapshots"])):
+    used = _with_records(log, found)
+    theirs = used and used - log.configured_as({topic: retentions[topic] for topic in used})
+    # The stream may have lost its metadata, or another worker may have started it meanwhile.
+    if theirs and not _with_records(log, log.describe([f"{stream}.snapshots"])):
         raise ConfigError(
             f"{min(theirs)} already holds records, and a new stream would write its own among "
             "them; give the stream another name, or delete that topic"
         )
 
 
-def _holding_records(log: Log, topics: dict[str, TopicInfo]) -> set[str]:
-    places = [
-        TopicPartition(topic, n) for topic, info in topics.items() for n in range(info.partitions)
-    ]
-    spans = log.spans(places, settled=True)
-    return {place.topic for place, span in spans.items() if span.start < span.end}
+def _with_records(log: Log, topics: dict[str, TopicInfo]) -> set[str]:
+    ranges = log.spans(partitions_of(topics), settled=True)
+    return {tp.topic for tp, (start, end) in ranges.items() if start < end}
 
 
-def _provide(log: Log, stream: str, partitions: dict[str, int]) -> None:
-    keeps = {f"{stream}.{topic}": keep for topic, keep in _KEEPS.items()}
-    wanted = {f"{stream}.{topic}": count for topic, count in partitions.items()}
-    provide(log, checkpoints(stream), keeps, wanted)
+def _retentions(stream: str, topics: Iterable[str]) -> dict[str, Retention]:
+    return {f"{stream}.{topic}": _RETENTIONS[topic] for topic in topics}

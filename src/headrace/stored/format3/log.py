@@ -1,4 +1,6 @@
-"""The records of a stream's internal topics: journal entries, snapshots and notes."""
+"""The records of a stream's internal topics: journal entries, snapshots and metadata."""
+
+from msgspec import field
 
 from headrace.stored.base import Stored
 from headrace.stored.format3.state import Settings
@@ -44,10 +46,12 @@ class Note(Stored, tag_field="format", tag=3):
 class Assignment(Note):
     shard: int
     settings: Settings
-    read: list[tuple[Partition, int]]
+    positions: list[tuple[Partition, int]] = field(name="read")
 
 
 class InputIds(Note):
+    """The ids of the topics that a shard's positions and snapshots have offsets in."""
+
     shard: int
     ids: dict[str, str]
 
@@ -58,9 +62,10 @@ class OwnTopic(Note):
 
 
 class Sizes(Note):
-    place: Partition
+    partition: Partition = field(name="place")
     topic_id: str
-    runs: list[tuple[int, int]]
+    segments: list[tuple[int, int]] = field(name="runs")
+    """The first offset and the bytes of each stretch of learned records, oldest first."""
 
 
 class Bookmark(Note):

@@ -1,4 +1,4 @@
-"""What headrace needs from a log. Every failure is a LogError, or a DiskError."""
+"""The interface that both logs implement. Every failure is a LogError or a DiskError."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-Headers = list[tuple[str, bytes]]
+UNDECODABLE = "headrace.undecodable"
+"""The only header of a placeholder for a record that cannot be decoded. It gives the reason."""
 
 
 class TopicPartition(NamedTuple):
@@ -25,7 +26,7 @@ Offsets = dict[TopicPartition, int]
 class Message(Struct, frozen=True, array_like=True, gc=False):
     value: bytes | None
     key: bytes | None = None
-    headers: Headers | None = None
+    headers: list[tuple[str, bytes]] | None = None
 
     def size(self) -> int:
         size = len(self.value or b"") + len(self.key or b"")
@@ -34,19 +35,13 @@ class Message(Struct, frozen=True, array_like=True, gc=False):
         return size
 
 
-class Unreadable(Message, frozen=True, gc=False):
-    """Stands in for a record that the log's client cannot decode."""
-
-    reason: str = ""
-
-
 Batch = Mapping[TopicPartition, Sequence[Message]]
 
 
 class Fetched(NamedTuple):
     """Records of one partition, in order. Offsets can have gaps."""
 
-    place: TopicPartition
+    tp: TopicPartition
     offsets: Sequence[int]
     messages: Sequence[Message]
 
@@ -56,23 +51,30 @@ class OffsetRange(NamedTuple):
     end: int
 
 
+OffsetRanges = dict[TopicPartition, OffsetRange]
+
+
 class TopicInfo(NamedTuple):
     id: str
-    """A topic that is deleted and made anew gets another."""
+    """A topic that is deleted and created again gets another."""
     partitions: int
     leaderless: frozenset[int] = frozenset()
     replicas: int = 1
 
 
-def unavailable(places: Iterable[TopicPartition], found: Mapping[str, TopicInfo]) -> str | None:
-    """Say why the first of these partitions that cannot be used cannot."""
-    for place in places:
-        if (info := found.get(place.topic)) is None:
-            return f"there is no topic {place.topic}"
-        if place.partition >= info.partitions:
-            return f"there is no partition {place}"
-        if place.partition in info.leaderless:
-            return f"{place} has no leader"
+def partitions_of(topics: Mapping[str, TopicInfo]) -> list[TopicPartition]:
+    return [TopicPartition(name, n) for name in topics for n in range(topics[name].partitions)]
+
+
+def why_unavailable(tps: Iterable[TopicPartition], topics: Mapping[str, TopicInfo]) -> str | None:
+    """Give the reason for the first of these partitions that cannot be used."""
+    for tp in tps:
+        if (info := topics.get(tp.topic)) is None:
+            return f"there is no topic {tp.topic}"
+        if tp.partition >= info.partitions:
+            return f"there is no partition {tp}"
+        if tp.partition in info.leaderless:
+            return f"{tp} has no leader"
     return None
 
 
@@ -83,31 +85,34 @@ class Retention(StrEnum):
 
 
 class Reader(Protocol):
-    """Sees only what was committed."""
+    """A consumer of committed records only."""
+
+    positions: Offsets
 
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
-        """Return at most `limit` records. Raise OutOfRangeError rather than skip any."""
+        """Return at most `limit` records and about 16 MB. Raise OutOfRangeError, never skip."""
 
-    def positions(self) -> Offsets: ...
-
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return
 
 
 class Writer(Protocol):
+    """A transactional producer."""
+
     def commit(self, batch: Batch) -> Offsets:
         """Write all of the batch or none of it, and say where it ends. Close after an error."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return
 
 
 class Group(Protocol):
-    """Shares partitions out among workers."""
+    """A membership of a consumer group, from its first poll until it leaves."""
 
     def poll(self, timeout: float) -> set[TopicPartition] | None:
-        """Return the partitions that this member holds now, or None if it is yet to join."""
+        """Return the partitions assigned to this member now, or None if it is yet to join."""
 
-    def leave(self) -> None:
-        """Give everything up. Another poll joins again, and waits for a fresh assignment."""
+    def leave(self) -> None: ...
 
 
 class Log(Protocol):
@@ -116,39 +121,38 @@ class Log(Protocol):
     def create(self, topics: Mapping[str, Retention], partitions: int) -> None:
         """Make sure that these topics exist, with at least so many partitions."""
 
-    def require_lasting(self, topics: Mapping[str, Retention]) -> None:
-        """Raise ConfigError unless these topics are known to keep what they are meant to."""
+    def require_durable(self, topics: Mapping[str, Retention]) -> None:
+        """Raise ConfigError if somebody else's configuration lets these topics lose records."""
+        return
 
     def configured_as(self, topics: Mapping[str, Retention]) -> set[str]:
-        """Name those that have the very settings that `create` gives."""
+        """Name the topics that have exactly the configuration that `create` gives."""
+        return set(topics)
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
-        """Leave out those that do not exist."""
+        """Topics that do not exist are left out."""
 
     def partitions(self, topic: str) -> int:
         """Count a topic's partitions: 0 if there is no such topic."""
+        return len(partitions_of(self.describe([topic])))
 
-    def spans(
-        self, places: Collection[TopicPartition], settled: bool = False
-    ) -> dict[TopicPartition, OffsetRange]:
-        """Say which offsets can be read. With `settled`, open transactions count as well."""
+    def spans(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
+        """Give the offsets up to the last stable one, or if `settled` to the high watermark."""
 
     def reader(self, positions: Offsets) -> Reader: ...
 
     def writer(self, name: str) -> Writer:
         """Fence any earlier writer of this name: its next commit raises FencedError."""
 
-    def trim(self, place: TopicPartition, below: int) -> None: ...
+    def trim(self, tp: TopicPartition, below: int) -> None: ...
 
     def group(self, name: str, topics: Collection[str], address: str, session: float) -> Group:
-        """Join a group. A member that is silent for `session` seconds loses its partitions."""
+        """A member that is silent for `session` seconds loses its partitions."""
 
-    def borrow(
-        self, group: str, places: Collection[TopicPartition]
-    ) -> AbstractContextManager[bool]:
-        """Use partitions without joining their group. Gives False if a member holds any."""
+    def borrow(self, group: str, tps: Collection[TopicPartition]) -> AbstractContextManager[bool]:
+        """Use partitions without joining their group. Gives False if a member has any."""
 
-    def holder(self, group: str, place: TopicPartition) -> str | None:
-        """Return the address of the live member that holds a partition."""
+    def holder(self, group: str, tp: TopicPartition) -> str | None:
+        """Return the address of the live member that a partition is assigned to."""
 
     def close(self) -> None: ...

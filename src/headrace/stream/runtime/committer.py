@@ -1,9 +1,10 @@
-"""The one process that may change a shard: it steps, commits and takes snapshots."""
+"""The commit: a batch's outputs, journal entry and input offsets, in one transaction."""
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from threading import Timer
+from typing import Any
 
 from msgspec import json
 
@@ -20,64 +21,61 @@ from headrace.stream.settings import Settings
 from headrace.stream.store.build import this_build
 from headrace.stream.store.frames import to_chunks
 from headrace.stream.store.journal import CommitPoint, Entry
-from headrace.stream.store.metadata import Assignment, note
+from headrace.stream.store.metadata import assignment_record
 from headrace.stream.store.recovery import recover
 from headrace.stream.store.snapshots import KEPT, read_index
-from headrace.stream.topics import OUTPUTS, Shard, checkpoints
+from headrace.stream.topics import OUTPUTS, STORES, Shard, checkpoints
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 5
+_SLOW_WARM_UP_SECONDS = 5
 _STRIDE_SECONDS = 0.02
 _MAX_TAIL_BYTES = 64_000_000
 _WORK_PER_SNAPSHOT = 5
 """However large the state, learning gets this many times the time that snapshots take."""
 
 
+def alert(kind: str, message: str, **details: Any) -> Input:
+    """An alert is an input, so that the journal has it."""
+    return Input("alert", json.encode(Alert(kind, message, details)))
+
+
 class Committer:
-    """After any error it must be thrown away: an aborted transaction does not undo learning."""
+    """The only writer of a shard. Discard it after any error: an abort does not undo learning."""
 
     def __init__(self, log: Log, writer: Writer, shard: Shard, settings: Settings) -> None:
-        """Take over. Opening `writer` has fenced the last owner, so what is read here is final."""
+        """Recover. Opening `writer` has fenced the last owner, so what is read here is final."""
         self._log, self._writer, self._shard, self._settings = log, writer, shard, settings
         self._tail_bytes, self._snapshot_cost, self._stride = 0, 0.0, 1
-        self.between_steps = FairLock()
+        self.state_lock = FairLock()
         """Another thread may read the state while it holds this."""
 
-        _rehearse(settings)
-        shelf = read_index(log, shard, settled=True)
+        _warm_up(settings)
+        index = read_index(log, shard, settled=True)
         started = time.monotonic()
-        recovered = recover(log, shard, shelf, settled=True)
+        replay = recover(log, shard, index, settled=True)
         self._tail_seconds = time.monotonic() - started
-        self._kept = {start: each.offsets["journal"] for start, each in shelf.sound.items()}
-        topics = ("journal", "snapshots", *OUTPUTS)
-        spans = log.spans([shard.place(topic) for topic in topics], settled=True)
-        self._ends = {place: span.end for place, span in spans.items()}
+        self._journal_starts = {at: each.offsets["journal"] for at, each in index.sound.items()}
+        ranges = log.spans([shard.place(topic) for topic in STORES + OUTPUTS], settled=True)
+        self._ends = {tp: end for tp, (_, end) in ranges.items()}
 
-        if recovered is None:
-            self.state, self.mark = (
-                reconfigure.new_state(shard.stream, shard.number, settings),
-                CommitPoint(),
-            )
-            self._snapshot(also=self._handover())
+        if replay is None:
+            self.state = reconfigure.new_state(shard.stream, shard.number, settings)
+            self.mark = CommitPoint()
+            self._snapshot([assignment_record(shard, settings, {})])
             return
-        replay, exact = recovered
         self.state, self.mark = replay.state, replay.mark
-        newest = shelf.sound[max(shelf.sound)]
-        self._snapshot_batch, self.state_bytes = newest.mark.batch, len(newest.state)
+        self._snapshot_batch, self.state_bytes = index.newest.mark.batch, len(index.newest.state)
         reconfigure.check_change(self.state, settings)
-        if replay.upgraded or shelf.newest_is_damaged:
+        if replay.upgraded or index.newest_is_damaged:
             self._snapshot()
         if replay.unrepeatable:
             reason = "is not repeatable: after a restart it gave other answers to the same events"
-            alerts = [
-                Alert("model", reason, {"model": name}) for name in sorted(replay.unrepeatable)
-            ]
-            self.take([Input("alert", json.encode(alert)) for alert in alerts])
+            self.take([alert("model", reason, model=name) for name in sorted(replay.unrepeatable)])
             self._snapshot()
-        elif not exact:
+        elif not replay.exact:
             message = "after an upgrade, the last events were learned again with other results"
-            self.take([Input("alert", json.encode(Alert("upgrade", message)))])
+            self.take([alert("upgrade", message)])
         if settings != self.state.settings:
             self._reconfigure()
 
@@ -85,7 +83,7 @@ class Committer:
         self,
         inputs: Sequence[Input],
         positions: Offsets | None = None,
-        also: Mapping[TopicPartition, list[Message]] = {},
+        metadata: Collection[Message] = (),
     ) -> list[Outcome]:
         """Learn a batch durably.
 
@@ -95,21 +93,21 @@ class Committer:
         3. Only then tell anybody.
         """
         started = time.monotonic()
-        taken, outcomes = self._step_through(inputs)
+        journaled, outcomes = self._step_through(inputs)
         self._tail_seconds += time.monotonic() - started
 
-        published: dict[str, list[Message]] = {topic: [] for topic in OUTPUTS}
+        records: dict[str, list[Message]] = {topic: [] for topic in OUTPUTS}
         for outcome in outcomes:
             for output in outcome.outputs:
-                published[output.topic].append(Message(output.value, output.key))
+                records[output.topic].append(Message(output.value, output.key))
         self.mark = self.mark.after(outcomes, positions or {})
-        entry = to_chunks(stored.convert(Entry(this_build(), taken, self.mark), stored.log.Entry))
-        batch = {self._shard.place(topic): messages for topic, messages in published.items()}
-        self._ends |= self._writer.commit({**batch, self._shard.place("journal"): entry, **also})
-        self._tail_bytes += sum(len(chunk.value or b"") for chunk in entry)
+        entry = Entry(this_build(), journaled, self.mark)
+        records["journal"] = to_chunks(stored.convert(entry, stored.log.Entry))
+        self._transact(records, metadata)
+        self._tail_bytes += sum(chunk.size() for chunk in records["journal"])
 
-        for alert in (json.decode(message.value or b"") for message in published["alerts"]):
-            logger.warning("%s: %s", self._shard, alert["message"], extra={"alert": alert})
+        for raised in (json.decode(message.value or b"") for message in records["alerts"]):
+            logger.warning("%s: %s", self._shard, raised["message"], extra={"alert": raised})
         return outcomes
 
     def snapshot_is_due(self) -> bool:
@@ -121,69 +119,66 @@ class Committer:
         if self.mark.batch > self._snapshot_batch:
             self._snapshot()
 
-    def trim(self, place: TopicPartition, below: int) -> None:
+    def trim(self, tp: TopicPartition, below: int) -> None:
         """A failure here costs only disk space, until the next try."""
         try:
-            self._log.trim(place, below)
+            self._log.trim(tp, below)
         except (LogError, ConfigError) as error:
             logger.warning("%s: %s", self._shard, error)
 
     def _step_through(self, inputs: Sequence[Input]) -> tuple[list[Input], list[Outcome]]:
-        """Take as many at once as keep a reader waiting for only a moment."""
-        taken: list[Input] = []
+        """Release the lock between strides, which are sized so that readers hardly wait."""
+        journaled: list[Input] = []
         outcomes: list[Outcome] = []
-        while stride := inputs[len(taken) : len(taken) + self._stride]:
-            taken += (stride := redacted(self.state, stride))
-            with self.between_steps:
+        while stride := inputs[len(journaled) : len(journaled) + self._stride]:
+            journaled += (stride := redacted(self.state, stride))
+            with self.state_lock:
                 started = time.monotonic()
                 outcomes += step_all(self.state, stride)
-            pace = len(stride) / max(time.monotonic() - started, 1e-6)
-            self._stride = max(1, min(4 * self._stride, round(pace * _STRIDE_SECONDS)))
-        return taken, outcomes
+            rate = len(stride) / max(time.monotonic() - started, 1e-6)
+            self._stride = max(1, min(4 * self._stride, round(rate * _STRIDE_SECONDS)))
+        return journaled, outcomes
 
-    def _snapshot(self, also: Mapping[TopicPartition, list[Message]] = {}) -> None:
+    def _transact(self, records: dict[str, list[Message]], metadata: Collection[Message]) -> None:
+        batch = {self._shard.place(topic): messages for topic, messages in records.items()}
+        self._ends |= self._writer.commit(batch | {checkpoints(self._shard.stream): [*metadata]})
+
+    def _snapshot(self, metadata: Collection[Message] = ()) -> None:
         started, shard = time.monotonic(), self._shard
-        place = shard.place("snapshots")
         offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
         state = self._dump()
-        mark = stored.convert(self.mark, stored.log.CommitPoint)
-        chunks = to_chunks(stored.log.Snapshot(this_build(), mark, offsets, state))
+        point = stored.convert(self.mark, stored.log.CommitPoint)
+        chunks = to_chunks(stored.log.Snapshot(this_build(), point, offsets, state))
         self._snapshot_cost, self.state_bytes = time.monotonic() - started, len(state)
-        self._kept[self._ends[place]] = offsets["journal"]
-        self._ends |= self._writer.commit({place: chunks, **also})
+        self._journal_starts[self._ends[shard.place("snapshots")]] = offsets["journal"]
+        self._transact({"snapshots": chunks}, metadata)
         self._snapshot_batch, self._tail_bytes, self._tail_seconds = self.mark.batch, 0, 0.0
 
-        if len(self._kept) > KEPT:
-            self._kept = dict(list(self._kept.items())[-KEPT:])
-            oldest = min(self._kept)
-            self.trim(place, oldest)
-            self.trim(shard.place("journal"), self._kept[oldest])
+        if len(self._journal_starts) > KEPT:
+            self._journal_starts = dict(list(self._journal_starts.items())[-KEPT:])
+            oldest = min(self._journal_starts)
+            self.trim(shard.place("snapshots"), oldest)
+            self.trim(shard.place("journal"), self._journal_starts[oldest])
 
     def _dump(self) -> bytes:
-        """Even a reader uses the models' scratch space and caches."""
-        with self.between_steps:
+        """Under the lock, as even a reader uses the models' scratch space and caches."""
+        with self.state_lock:
             return self.state.dump()
 
     def _reconfigure(self) -> None:
-        notes = reconfigure.describe_change(self.state, self._settings)
-        alerts = [Input("alert", json.encode(Alert("configuration", text))) for text in notes]
+        changes = reconfigure.describe_change(self.state, self._settings)
         settings = json.encode(stored.convert(self._settings, stored.state.Settings))
-        self.take([Input("configure", settings), *alerts], also=self._handover())
-
-    def _handover(self) -> dict[TopicPartition, list[Message]]:
-        number = self._shard.number
-        handover = Assignment(number, self._settings, list(self.mark.positions.items()))
-        return {checkpoints(self._shard.stream): [note("shard", str(number), handover)]}
+        inputs = [Input("configure", settings), *(alert("configuration", each) for each in changes)]
+        self.take(inputs, {}, [assignment_record(self._shard, self._settings, self.mark.positions)])
 
 
-def _rehearse(settings: Settings) -> None:
-    """Inside a step, compiling would keep every reader waiting."""
+def _warm_up(settings: Settings) -> None:
+    """Compile models now: inside a step, that would keep every reader waiting."""
+    message = "preparing %s, which is slow only once"
     for name in settings.models or settings.parameters:
-        slow = Timer(
-            _PATIENCE_SECONDS, logger.warning, ["preparing %s, which is slow only once", name]
-        )
-        slow.start()
+        notice = Timer(_SLOW_WARM_UP_SECONDS, logger.warning, [message, name])
+        notice.start()
         try:
             registry.warm_up(name)
         finally:
-            slow.cancel()
+            notice.cancel()

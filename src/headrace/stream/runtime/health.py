@@ -36,14 +36,14 @@ def of_error(shard: Shard, error: Exception) -> Trouble:
     return Trouble.of(shard, "bug", f"has stopped: a bug raised {type(error).__name__}")
 
 
-def of_runner(runner: StreamTask) -> Trouble | None:
+def of_runner(task: StreamTask) -> Trouble | None:
     """Look at a running shard, without waiting for any of its locks."""
-    if runner.committer.between_steps.held_seconds() > SLOW_STEP_SECONDS:
+    if task.committer.state_lock.held_seconds() > SLOW_STEP_SECONDS:
         why = f"one step, read or snapshot of its models has taken over {SLOW_STEP_SECONDS:g} s"
-        return Trouble.of(runner.shard, "slow", f"is slow: {why}")
-    if runner.meter.running_seconds() > SLOW_BATCH_SECONDS:
+        return Trouble.of(task.shard, "slow", f"is slow: {why}")
+    if task.write_lock.held_seconds() > SLOW_BATCH_SECONDS:
         why = f"one batch has taken over {SLOW_BATCH_SECONDS:g} s to learn and commit"
-        return Trouble.of(runner.shard, "slow", f"is slow: {why}")
-    if unread := runner.source.trouble:
-        return Trouble.of(runner.shard, "input", f"cannot read all of its input: {unread}")
+        return Trouble.of(task.shard, "slow", f"is slow: {why}")
+    if unread := task.source.blocked:
+        return Trouble.of(task.shard, "input", f"cannot read all of its input: {unread}")
     return None

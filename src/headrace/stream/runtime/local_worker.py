@@ -30,24 +30,24 @@ class LocalWorker:
                 opened.enter_context(closing(StreamTask(log, shard, settings))) for shard in shards
             ]
             self._opened = opened.pop_all()
-        self.states = [runner.committer.state for runner in self.runners]
-        self._reviewed = False
+        self.states = [task.committer.state for task in self.runners]
+        self._refreshed = False
 
     def catch_up(self, ends: Offsets, stop: Event) -> Iterator[list[Outcome]]:
         """Learn what was waiting at the start, and all up to `ends`, yielding after each batch."""
-        for runner in self.runners:
-            if not self._reviewed:
-                yield runner.look_ahead()
-            runner.source.expect(ends)
-            while runner.source.lag() and not (stop.is_set() or runner.source.outage):
-                yield runner.process_batch(_POLL_SECONDS)
-            if runner.source.outage:
-                raise LogError(f"{runner.shard} cannot read all its input: {runner.source.outage}")
-        self._reviewed = True
+        for task in self.runners:
+            if not self._refreshed:
+                yield task.look_ahead()
+            task.source.expect(ends)
+            while task.source.lag() and not (stop.is_set() or task.source.outage):
+                yield task.process_batch(_POLL_SECONDS)
+            if task.source.outage:
+                raise LogError(f"{task.shard} cannot read all its input: {task.source.outage}")
+        self._refreshed = True
 
     def finish(self) -> None:
-        for runner in self.runners:
-            runner.checkpoint()
+        for task in self.runners:
+            task.checkpoint()
 
     def close(self) -> None:
         self._opened.close()

@@ -1,23 +1,24 @@
-"""One shard at work: batches from the input topics to its owner, and the housekeeping between."""
+"""A stream task: one shard's loop of polling its source, committing and checkpointing."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from headrace.errors import LogError
 from headrace.stream import topics
-from headrace.stream.log.protocol import Log, Message, Offsets, TopicPartition
+from headrace.stream.log.protocol import Log, Offsets
 from headrace.stream.processor.records import Input, Outcome
 from headrace.stream.processor.state import State
 from headrace.stream.runtime.committer import Committer
 from headrace.stream.runtime.fair_lock import FairLock
-from headrace.stream.runtime.meter import Meter
-from headrace.stream.runtime.source import Source
+from headrace.stream.runtime.source import Polled, Source
 from headrace.stream.settings import Settings
 from headrace.stream.topics import Shard
 
 _BATCH_SECONDS = 0.25
 _FIRST_BATCH, _MAX_BATCH = 200, 10_000
+_RATE_SECONDS = 5
 
 
 def prepare(log: Log, stream: str, settings: Settings) -> list[Shard]:
@@ -31,15 +32,34 @@ def prepare(log: Log, stream: str, settings: Settings) -> list[Shard]:
     return topics.shards_of(log, stream)
 
 
+class Meter:
+    """A task's throughput in this process. None of it is part of the stream's state."""
+
+    def __init__(self) -> None:
+        self.batches, self.batch_seconds = 0, 0.0
+        self._by_second: Counter[int] = Counter()
+
+    def record(self, inputs: int, seconds: float) -> None:
+        self.batches += 1
+        self.batch_seconds += seconds
+        self._by_second[int(time.monotonic())] += inputs
+        if len(self._by_second) > _RATE_SECONDS + 1:
+            del self._by_second[min(self._by_second)]
+
+    def inputs_per_second(self) -> float:
+        """Average over the last few whole seconds."""
+        now = int(time.monotonic())
+        return sum(self._by_second[at] for at in range(now - _RATE_SECONDS, now)) / _RATE_SECONDS
+
+
 class StreamTask:
-    """One thread advances it. Any thread may submit to it, and read from it."""
+    """One thread polls it. Any thread may submit to it, and read from it."""
 
     def __init__(self, log: Log, shard: Shard, settings: Settings) -> None:
         self.shard = shard
         self.meter = Meter()
-        self._checkpoints = topics.checkpoints(shard.stream)
+        self.write_lock = FairLock()
         self._limit = _FIRST_BATCH
-        self._turn = FairLock()
         self._failure: Exception | None = None
         self._closed = False
         with ExitStack() as opened:
@@ -52,10 +72,10 @@ class StreamTask:
 
     def process_batch(self, timeout: float) -> list[Outcome]:
         """Learn the next batch, waiting at most `timeout` seconds for one."""
-        inputs = self.source.poll(self._limit, timeout)
+        polled = self.source.poll(self._limit, timeout)
         started = time.monotonic()
-        outcomes = self._take_polled(inputs)
-        if len(inputs) >= self._limit:
+        outcomes = self._commit_polled(polled)
+        if len(polled.inputs) >= self._limit:
             # Batches of a steady duration keep stopping quick, however slow the models are.
             factor = min(4.0, _BATCH_SECONDS / max(time.monotonic() - started, 1e-3))
             self._limit = max(_FIRST_BATCH, min(_MAX_BATCH, int(self._limit * factor)))
@@ -63,34 +83,35 @@ class StreamTask:
 
     def look_ahead(self) -> list[Outcome]:
         """Bring `source.lag()` up to date."""
-        return self._take_polled(self.source.review())
+        return self._commit_polled(self.source.refresh())
 
     def submit(self, inputs: list[Input]) -> list[Outcome]:
         """Learn inputs that come from no topic. The journal makes them durable like any other."""
         with self._writing():
-            return self._take(inputs, {})
+            return self._commit(Polled(inputs), {})
 
     @contextmanager
     def reading(self) -> Iterator[State]:
         """Hold the state still between two steps. It may be a batch ahead of the log."""
-        with self.committer.between_steps:
+        with self.committer.state_lock:
             if self._failure:
                 raise LogError(f"{self.shard} is recovering")
             yield self.committer.state
 
     def checkpoint(self) -> None:
+        """Take a snapshot, and trim the inputs that headrace made, well behind what is learned."""
         with self._writing():
             self._tidy()
 
     def close(self) -> None:
-        with self._turn:
+        with self.write_lock:
             self._closed = True
             self._opened.close()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         """After one failure nothing more is written: memory may hold what the log does not."""
-        with self._turn:
+        with self.write_lock:
             if self._closed:
                 raise LogError(f"{self.shard} has stopped here")
             if self._failure:
@@ -101,36 +122,29 @@ class StreamTask:
                 self._failure = error
                 raise
 
-    def _take_polled(self, inputs: list[Input]) -> list[Outcome]:
-        source = self.source
+    def _commit_polled(self, polled: Polled) -> list[Outcome]:
+        source, committer = self.source, self.committer
         with self._writing():
-            if source.store_replaced:
+            if polled.store_recreated:
                 # Recovery would look for the entries to come at an offset of the old journal.
-                source.store_replaced = False
-                self.committer.take([])
-                self.committer.snapshot()
-            if not (inputs or source.notes) and source.positions == self.committer.mark.positions:
-                return []
-            source.retention.count(source.fetched, source.ids)
-            notes, source.notes = source.notes, []
-            return self._take(inputs, source.positions, {self._checkpoints: notes})
+                committer.take([])
+                committer.snapshot()
+            if polled.inputs or polled.metadata or source.positions != committer.mark.positions:
+                source.trimmer.count(polled.fetched, source.topic_ids)
+                return self._commit(polled, source.positions)
+            return []
 
-    def _take(
-        self,
-        inputs: list[Input],
-        positions: Offsets,
-        also: Mapping[TopicPartition, list[Message]] = {},
-    ) -> list[Outcome]:
-        with self.meter.timing(len(inputs)):
-            outcomes = self.committer.take(inputs, positions, also)
+    def _commit(self, polled: Polled, positions: Offsets) -> list[Outcome]:
+        started = time.monotonic()
+        outcomes = self.committer.take(polled.inputs, positions, polled.metadata)
+        self.meter.record(len(outcomes), time.monotonic() - started)
         if self.committer.snapshot_is_due():
             self._tidy()
         return outcomes
 
     def _tidy(self) -> None:
-        """Take a snapshot, and trim the inputs that headrace made, well behind what is learned."""
         self.committer.snapshot()
-        for place, below in self.source.retention.expire(self.committer.mark.positions):
-            self.committer.trim(place, below)
-        if notes := self.source.retention.take_notes():
-            self._writer.commit({self._checkpoints: notes})
+        for tp, below in self.source.trimmer.expire(self.committer.mark.positions):
+            self.committer.trim(tp, below)
+        if sizes := self.source.trimmer.drain_changes():
+            self._writer.commit({topics.checkpoints(self.shard.stream): sizes})

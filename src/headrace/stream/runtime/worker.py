@@ -1,29 +1,20 @@
-"""A long-running member of a group: it runs whichever shards it is handed, a thread for each."""
+"""A long-running member of a consumer group, which runs the shards that it is assigned."""
 
 import logging
-import math
 import time
 from collections.abc import Mapping
-from contextlib import suppress
-from threading import Event, Thread
+from threading import Event
 
-from headrace.errors import ConfigError, DiskError, HeadraceError, LogError
+from headrace.errors import DiskError, HeadraceError, LogError
 from headrace.stream.config import Config
 from headrace.stream.log.protocol import Group, Log
-from headrace.stream.runtime import health
+from headrace.stream.runtime import health, threads
 from headrace.stream.runtime.health import Trouble
 from headrace.stream.runtime.task import StreamTask
-from headrace.stream.runtime.threads import (
-    FIRST_RETRY_SECONDS,
-    POLL_SECONDS,
-    Preparation,
-    ShardThread,
-    missing,
-)
+from headrace.stream.runtime.threads import POLL_SECONDS, ShardThread, TopicsThread
 from headrace.stream.topics import Shard, partition_for
 
 logger = logging.getLogger(__name__)
-_PROBE_SECONDS = 2.0
 _PREPARE_SECONDS = 5.0
 _REBALANCE_SECONDS = 30
 _REPEAT_SECONDS = 60
@@ -38,25 +29,23 @@ class Worker:
         """`refused` has the streams whose settings could not be read, and why."""
         self.threads: dict[Shard, ShardThread] = {}
         self._log, self._config, self._address = log, config, address
-        self._failed = dict(refused)
-        """Faults of whole streams, apart from those of their preparation."""
-        self._streams = {name: Preparation(log, config, name) for name in config.streams}
+        self._streams = {n: TopicsThread(log, config, n) for n in [*config.streams, *refused]}
         self._groups: list[Group] = []
         self._subscribed: set[str] = set()
-        self._said: dict[Trouble, float] = {}
         self._joined: set[str] = set()
-        self._heard_at = -math.inf
-        for preparation in self._streams.values():
-            preparation.start()
+        self._muted_until: dict[Trouble, float] = {}
+        for name, stream in self._streams.items():
+            if name in refused:
+                stream.error = refused[name]
+            else:
+                stream.start()
             deadline = time.monotonic() + _PREPARE_SECONDS
-            while preparation.is_alive() and not preparation.error and time.monotonic() < deadline:
-                preparation.join(POLL_SECONDS)
+            while not (stream.shards or stream.error) and time.monotonic() < deadline:
+                time.sleep(0.01)
 
     @property
     def shards(self) -> list[Shard]:
-        prepared = {name: each.shards for name, each in self._streams.items()}
-        names = [*prepared, *(name for name in list(self._failed) if name not in prepared)]
-        return [shard for name in names for shard in prepared.get(name) or [Shard(name)]]
+        return [each for name, it in self._streams.items() for each in it.shards or [Shard(name)]]
 
     def shard_for(self, stream: str, id: str) -> int:
         """Name the shard that reads records keyed by this id."""
@@ -65,14 +54,16 @@ class Worker:
 
     def runner(self, shard: Shard) -> StreamTask | None:
         thread = self.threads.get(shard)
-        return thread.runner if thread else None
+        return thread.stream_task if thread else None
 
     def trouble(self, shard: Shard) -> Trouble | None:
-        """Say what holds a shard up here. One that runs on another worker has no trouble here."""
-        if thread := self.threads.get(shard):
-            return thread.trouble()
+        """Say what holds a shard up here. Nothing does if it runs on another worker."""
+        if task := self.runner(shard):
+            return health.of_runner(task)
         if error := self._error(shard):
             return health.of_error(shard, error)
+        if shard in self.threads:
+            return Trouble.of(shard, "recovering", "is recovering")
         if not self._streams[shard.stream].shards:
             return Trouble.of(shard, "log", "is waiting for the log to prepare its topics")
         return None
@@ -85,9 +76,11 @@ class Worker:
 
     def not_ready(self) -> str | None:
         """Say why this worker cannot do its share, if it cannot."""
-        if time.monotonic() - self._heard_at > 3 * _PROBE_SECONDS:
+        prepared = self._prepared()
+        silences = [time.monotonic() - self._streams[name].heard_at for name in prepared]
+        if min(silences, default=0) > 3 * threads.PROBE_SECONDS:
             return f"cut off from {self._log}"
-        if self._joined != self._prepared():
+        if self._joined != prepared:
             return "joining the group"
         down = [shard for shard in self.shards if not self.runner(shard) and self.trouble(shard)]
         if stopped := [shard for shard in down if self._error(shard)]:
@@ -96,8 +89,6 @@ class Worker:
 
     def run(self, stop: Event) -> None:
         """Work until `stop` is set, or until no stream can run."""
-        done = Event()
-        Thread(target=self._probe, args=[done], name="probe", daemon=True).start()
         try:
             while not stop.is_set():
                 self._report()
@@ -105,22 +96,18 @@ class Worker:
                     self._poll(stop)
                 except LogError as error:
                     logger.warning("%s; rejoining the group", error)
-                    self._leave(tidy_up=False)
-                    stop.wait(FIRST_RETRY_SECONDS)
+                    self._leave(checkpoint=False)
+                    stop.wait(threads.FIRST_RETRY_SECONDS)
         finally:
-            done.set()
-            for preparation in self._streams.values():
-                preparation.stopping.set()
-            self._leave(tidy_up=True)
+            for stream in self._streams.values():
+                stream.stopping.set()
+            self._leave(checkpoint=True)
 
     def _prepared(self) -> set[str]:
-        return {name for name, preparation in self._streams.items() if preparation.shards}
+        return {name for name, stream in self._streams.items() if stream.shards}
 
     def _error(self, shard: Shard) -> Exception | None:
-        if thread := self.threads.get(shard):
-            return thread.error
-        preparation = self._streams.get(shard.stream)
-        return self._failed.get(shard.stream) or (preparation.error if preparation else None)
+        return (self.threads.get(shard) or self._streams[shard.stream]).error
 
     def _poll(self, stop: Event) -> None:
         """Streams that are prepared late join as one more member, so the others need not leave."""
@@ -131,17 +118,17 @@ class Worker:
             self._subscribed |= new
         if not self._groups:
             stop.wait(POLL_SECONDS)
-        held = [group.poll(POLL_SECONDS / len(self._groups)) for group in self._groups]
-        places = {place for each in held for place in each or ()}
-        self._follow({shard for shard in self.shards if shard.place("journal") in places})
-        if None not in held:
+        assignments = [group.poll(POLL_SECONDS / len(self._groups)) for group in self._groups]
+        assigned = {tp for each in assignments for tp in each or ()}
+        self._assign({shard for shard in self.shards if shard.place("journal") in assigned})
+        if None not in assignments:
             self._joined = set(self._subscribed)
 
-    def _follow(self, held: set[Shard]) -> None:
-        for shard in self.threads.keys() - held:
+    def _assign(self, shards: set[Shard]) -> None:
+        for shard in self.threads.keys() - shards:
             logger.info("%s: handed over", shard)
-            self.threads.pop(shard).stop(tidy_up=False)
-        for shard in sorted(held - self.threads.keys()):
+            self.threads.pop(shard).stop(checkpoint=False)
+        for shard in sorted(shards - self.threads.keys()):
             self.threads[shard] = ShardThread(self._log, self._config, shard, self._address)
             self.threads[shard].start()
         overdue = time.monotonic() - 2 * self._config.session_seconds - _REBALANCE_SECONDS
@@ -149,47 +136,32 @@ class Worker:
             raise LogError("this worker's assignment is out of date")
 
     def _report(self) -> None:
-        """Log each shard's trouble, and raise if the whole process is lost."""
+        """Log what holds each shard up. Raise if the disk has failed, or no shard can run."""
         errors = {shard: self._error(shard) for shard in self.shards}
         lasting = [each for each in errors.values() if each and not isinstance(each, LogError)]
         shared = [each for each in lasting if isinstance(each, DiskError)]
         fatal = next(iter(shared or (lasting if len(lasting) == len(errors) else [])), None)
         now = time.monotonic()
-        self._said = {said: until for said, until in self._said.items() if until > now}
+        self._muted_until = {each: end for each, end in self._muted_until.items() if end > now}
         for shard, error in errors.items():
             found = self.trouble(shard)
             if not found or found.cause == "recovering" or (fatal and error is fatal):
                 continue
-            if found not in self._said:
+            if found not in self._muted_until:
                 level = logging.ERROR if error in lasting else logging.WARNING
                 trace = None if isinstance(error, HeadraceError) else error
                 logger.log(level, "%s", found.reason, exc_info=trace, extra={"trouble": found})
-            self._said[found] = now + _REPEAT_SECONDS
+            self._muted_until[found] = now + _REPEAT_SECONDS
         if fatal:
             raise fatal
 
-    def _probe(self, done: Event) -> None:
-        """Keep in touch with the log. A deleted journal is assigned to nobody, so look for it."""
-        while not done.is_set():
-            journals = {f"{name}.journal": name for name in self._prepared()}
-            with suppress(LogError, DiskError):
-                with suppress(ConfigError):
-                    found = self._log.describe(journals) if journals else {}
-                    for topic, name in journals.items():
-                        if topic in found:
-                            self._failed.pop(name, None)
-                        else:
-                            self._failed[name] = missing(topic)
-                self._heard_at = time.monotonic()
-            done.wait(_PROBE_SECONDS)
-
-    def _leave(self, tidy_up: bool) -> None:
-        threads, self.threads, self._joined = self.threads.values(), {}, set()
-        for thread in threads:
-            thread.stop(tidy_up)
-        for thread in threads:
+    def _leave(self, checkpoint: bool) -> None:
+        running, self.threads, self._joined = self.threads.values(), {}, set()
+        for thread in running:
+            thread.stop(checkpoint)
+        for thread in running:
             # One that is still recovering has nothing to finish.
-            if tidy_up and thread.runner:
+            if checkpoint and thread.stream_task:
                 thread.join()
         for group in self._groups:
             group.leave()

@@ -34,13 +34,13 @@ class Entry(Struct, frozen=True):
 
 
 def entries_after(
-    log: Log, shard: Shard, mark: CommitPoint, offset: int | None, settled: bool = False
+    log: Log, shard: Shard, point: CommitPoint, offset: int | None, settled: bool = False
 ) -> Iterator[tuple[Entry, int]]:
     """Yield the entries from an offset on, each with the offset after it. None may be missing."""
-    expected = mark.batch + 1
+    expected = point.batch + 1
     for frame in from_chunks(scan(log, shard.place("journal"), offset, settled)):
-        kept = frame.decode(stored.log.Entry)
-        entry = stored.convert(kept, Entry) if kept else None
+        decoded = frame.decode(stored.log.Entry)
+        entry = stored.convert(decoded, Entry) if decoded else None
         if entry is None or entry.mark.batch != expected:
             raise StateError(
                 f"the journal of {shard} is damaged at batch {expected:,} (offset {frame.start:,});"

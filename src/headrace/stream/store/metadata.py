@@ -1,17 +1,17 @@
-"""Small notes that a stream keeps by key, written in the transactions that they describe."""
+"""A stream's metadata, by key. Each record is written in the transaction that it describes."""
 
 from contextlib import closing, suppress
 
 from msgspec import Struct
 
+from headrace import stored
 from headrace.errors import FencedError
 from headrace.stream.config import DEFAULT_GROUP
-from headrace.stream.log.protocol import Log, TopicPartition
-from headrace.stream.log.table import KeyValueTable, note
+from headrace.stream.log.protocol import Log, Message, Offsets, TopicPartition
+from headrace.stream.log.table import KeyValueTable
+from headrace.stream.log.table import note as note
 from headrace.stream.settings import Settings
-from headrace.stream.topics import checkpoints
-
-__all__ = ["Assignment", "InputIds", "Metadata", "note", "note_group"]
+from headrace.stream.topics import Shard, checkpoints
 
 
 class Assignment(Struct, frozen=True):
@@ -19,22 +19,15 @@ class Assignment(Struct, frozen=True):
 
     shard: int
     settings: Settings
-    read: list[tuple[TopicPartition, int]]
-
-
-class InputIds(Struct, frozen=True):
-    """The ids of the topics that a shard's positions, handover and snapshots have offsets in."""
-
-    shard: int
-    ids: dict[str, str]
+    positions: list[tuple[TopicPartition, int]]
 
 
 class Metadata(KeyValueTable):
     def __init__(self, log: Log, stream: str) -> None:
         super().__init__(log, checkpoints(stream))
 
-    def input_ids(self) -> dict[int, dict[str, str]]:
-        return {each.shard: each.ids for each in self.of_kind("inputs", InputIds)}
+    def topic_ids(self) -> dict[int, dict[str, str]]:
+        return {each.shard: each.ids for each in self.of_kind("inputs", stored.log.InputIds)}
 
     def handovers(self) -> list[Assignment]:
         return self.of_kind("shard", Assignment)
@@ -44,11 +37,21 @@ class Metadata(KeyValueTable):
         return next(iter(self.of_kind("group", str)), DEFAULT_GROUP)
 
     def settings(self) -> Settings | None:
-        return next((handover.settings for handover in self.handovers()), None)
+        return next((assignment.settings for assignment in self.handovers()), None)
 
 
-def note_group(log: Log, stream: str, group: str) -> None:
-    """Let other commands find the workers. One that starts with us may be noting the same."""
+def assignment_record(shard: Shard, settings: Settings, positions: Offsets) -> Message:
+    return note(
+        "shard", str(shard.number), Assignment(shard.number, settings, [*positions.items()])
+    )
+
+
+def topic_ids_record(shard: Shard, ids: dict[str, str]) -> Message:
+    return note("inputs", str(shard.number), stored.log.InputIds(shard.number, ids))
+
+
+def record_group(log: Log, stream: str, group: str) -> None:
+    """Let other commands find the workers. One that starts with us may be writing the same."""
     if Metadata(log, stream).group() != group:
         with suppress(FencedError), closing(log.writer(f"headrace.{stream}.group")) as writer:
             writer.commit({checkpoints(stream): [note("group", "", group)]})

@@ -1,8 +1,8 @@
-"""Rebuilding a shard's state: the newest sound snapshot, then the journal's tail."""
+"""Rebuilding a shard's state: the newest intact snapshot, then the journal's tail."""
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from itertools import islice
 
 from msgspec import json
@@ -20,120 +20,110 @@ from headrace.stream.store.snapshots import Snapshot, SnapshotIndex, read_index
 from headrace.stream.topics import Shard, shards_of
 
 logger = logging.getLogger(__name__)
-_READ_ATTEMPTS = 3
+_READ_RETRIES = 2
 
 
-@dataclass
 class JournalReplay:
-    """A state being brought forward through the journal, with nothing published."""
+    """A snapshot's state being brought forward through the journal, with nothing published."""
 
-    state: State
-    mark: CommitPoint
-    journal_offset: int
-    builds: set[str]
-    """Every build that had a hand in this state."""
-    unrepeatable: set[str] = field(default_factory=set)
-    """River estimators that no longer give what they published."""
-
-    @classmethod
-    def start(cls, snapshot: Snapshot) -> "JournalReplay":
-        state = State.load(snapshot.state, snapshot.format)
-        return cls(state, snapshot.mark, snapshot.offsets["journal"], {snapshot.build})
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.state, self.mark = State.load(snapshot.state, snapshot.format), snapshot.mark
+        self.upgraded = snapshot.build != this_build()
+        """Another build had a hand in this state."""
+        self.exact = True
+        """Every batch so far has given what it published."""
+        self.unrepeatable: set[str] = set()
+        """River estimators that no longer give what they published."""
+        self._offset = snapshot.offsets["journal"]
 
     def batches(
         self, log: Log, shard: Shard, settled: bool = False
     ) -> Iterator[tuple[Entry, list[Outcome], bool]]:
         """Yield each entry, what it gives now, and whether that is what it gave then."""
-        for entry, end in entries_after(log, shard, self.mark, self.journal_offset, settled):
+        for entry, end in entries_after(log, shard, self.mark, self._offset, settled):
             outcomes = step_all(self.state, entry.inputs)
             agrees = self.mark.after(outcomes, {}).hash == entry.mark.hash
-            self.mark, self.journal_offset = entry.mark, end
-            self.builds.add(entry.build)
+            self.mark, self._offset = entry.mark, end
+            self.upgraded |= entry.build != this_build()
+            self.exact &= agrees
             yield entry, outcomes, agrees
 
-    @property
-    def upgraded(self) -> bool:
-        return self.builds != {this_build()}
 
+def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> JournalReplay | None:
+    """Replay to the latest state. A shard that has never run gives None.
 
-def recover(
-    log: Log, shard: Shard, shelf: SnapshotIndex, settled: bool
-) -> tuple[JournalReplay, bool] | None:
-    """Return the latest state, and whether it agrees with all that was published.
-
-    It can disagree only after an upgrade, or through a River estimator that is not repeatable.
-    A shard that has never run gives None.
+    It may disagree with what was published only after an upgrade, or through a River estimator
+    that is not repeatable.
     """
-    if not shelf.sound:
-        if shelf.newest_is_damaged or any(entries_after(log, shard, CommitPoint(), None, settled)):
+    if not index.sound:
+        if index.newest_is_damaged or any(entries_after(log, shard, CommitPoint(), None, settled)):
             raise StateError(
                 f"{shard} has no sound snapshot; restore it from a backup, "
                 "or start afresh under a new stream name"
             )
         return None
-    if shelf.newest_is_damaged:
+    if index.newest_is_damaged:
         logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
-    snapshot = shelf.sound[max(shelf.sound)]
-    replay, agreed, first = JournalReplay.start(snapshot), 0, 0
-    exact, doubted = True, list[bytes]()
+    replay, diverged_at = JournalReplay(index.newest), 0
+    agreed, doubted = 0, list[bytes]()
     for entry, outcomes, agrees in replay.batches(log, shard, settled):
-        exact &= agrees
-        if not (first or agrees or replay.upgraded):
-            first = entry.mark.batch
-            if not (replay.state.model_set and replay.state.model_set.adapted):
+        if not (diverged_at or agrees or replay.upgraded):
+            diverged_at = entry.mark.batch
+            if not _estimators(replay.state):
                 break
         outputs = (output for each in outcomes for output in each.outputs)
-        made = [output.value for output in outputs if output.topic == "predictions"]
-        if not first:
-            agreed += len(made)
+        predictions = [output.value for output in outputs if output.topic == "predictions"]
+        if not diverged_at:
+            agreed += len(predictions)
         elif not replay.upgraded:
-            doubted += made
-    if first:
-        published = scan(log, shard.place("predictions"), snapshot.offsets["predictions"], settled)
+            doubted += predictions
+    if diverged_at:
+        start = index.newest.offsets["predictions"]
+        published = scan(log, shard.place("predictions"), start, settled)
         values = (message.value for _, message in islice(published, agreed, agreed + len(doubted)))
-        replay.unrepeatable = _to_blame(replay.state, doubted, values)
-        if not replay.unrepeatable:
+        replay.unrepeatable = _differing_models(doubted, values)
+        if not replay.unrepeatable or replay.unrepeatable - _estimators(replay.state):
             raise StateError(
-                f"{shard} no longer gives what it published in batch {first:,}; "
+                f"{shard} no longer gives what it published in batch {diverged_at:,}; "
                 f"`headrace verify {shard.stream}` names the first difference"
             )
     if replay.upgraded:
         redact_rejections(replay.state)
-    return replay, exact
+    return replay
 
 
-def _to_blame(state: State, made: list[bytes], published: Iterable[bytes | None]) -> set[str]:
-    """Name the estimators whose votes differ, if every id and every other vote is the same."""
-    if not (state.model_set and state.model_set.adapted):
-        return set()
+def _estimators(state: State) -> set[str]:
+    return set(state.model_set.adapted if state.model_set else ())
+
+
+def _differing_models(replayed: list[bytes], published: Iterable[bytes | None]) -> set[str]:
+    """Name the models whose predictions differ, provided that the ids and the models match."""
     differing: set[str] = set()
     try:
-        for now, then in zip(made, published, strict=True):
+        for now, then in zip(replayed, published, strict=True):
             ours, theirs = json.decode(now), json.decode(then or b"")
             if ours["id"] != theirs["id"] or ours["models"].keys() != theirs["models"].keys():
                 return set()
-            differing |= {
-                name for name, vote in ours["models"].items() if vote != theirs["models"][name]
-            }
+            differing |= {n for n, each in ours["models"].items() if each != theirs["models"][n]}
     except (OutOfRangeError, ValueError, KeyError):  # What was published is gone or unreadable.
         return set()
-    return differing if differing <= state.model_set.adapted.keys() else set()
+    return differing
+
+
+def read_shards(log: Log, stream: str) -> list[JournalReplay]:
+    """Recover every shard of a stream that has run, without disturbing its owner."""
+    return [replay for shard in shards_of(log, stream) if (replay := _read_shard(log, shard))]
 
 
 def read_states(log: Log, stream: str) -> list[State]:
-    """Load every shard of a stream, without disturbing its owner."""
-    found = (_read_state(log, shard, _READ_ATTEMPTS) for shard in shards_of(log, stream))
-    if states := [state for state in found if state]:
-        return states
+    if replays := read_shards(log, stream):
+        return [replay.state for replay in replays]
     raise ConfigError(f"no stream {stream!r} has run on {log}")
 
 
-def _read_state(log: Log, shard: Shard, attempts: int) -> State | None:
-    try:
-        recovered = recover(log, shard, read_index(log, shard), settled=False)
-    except OutOfRangeError:
+def _read_shard(log: Log, shard: Shard) -> JournalReplay | None:
+    for _ in range(_READ_RETRIES):
         # A live owner has trimmed what we were reading, so there is a newer snapshot.
-        if attempts == 1:
-            raise
-        return _read_state(log, shard, attempts - 1)
-    return recovered[0].state if recovered else None
+        with suppress(OutOfRangeError):
+            return recover(log, shard, read_index(log, shard), settled=False)
+    return recover(log, shard, read_index(log, shard), settled=False)

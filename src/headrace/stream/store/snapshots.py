@@ -1,4 +1,4 @@
-"""Snapshots: a shard's whole state, and the place in the journal that it stands for."""
+"""Snapshots: a shard's whole state, with the commit point that it was taken at."""
 
 from typing import NamedTuple
 
@@ -30,13 +30,17 @@ class SnapshotIndex(NamedTuple):
     """By the offset where each starts, oldest first."""
     newest_is_damaged: bool
 
+    @property
+    def newest(self) -> Snapshot:
+        return self.sound[max(self.sound)]
+
 
 def read_index(log: Log, shard: Shard, settled: bool = False) -> SnapshotIndex:
     sound, damaged = {}, False
     for frame in from_chunks(scan(log, shard.place("snapshots"), settled=settled)):
-        kept = frame.decode(stored.log.Snapshot)
-        damaged = kept is None
-        if kept:
-            mark = stored.convert(kept.mark, CommitPoint)
-            sound[frame.start] = Snapshot(kept.build, mark, kept.offsets, kept.state, frame.format)
+        read = frame.decode(stored.log.Snapshot)
+        damaged = read is None
+        if read:
+            point = stored.convert(read.mark, CommitPoint)
+            sound[frame.start] = Snapshot(read.build, point, read.offsets, read.state, frame.format)
     return SnapshotIndex(sound, damaged)

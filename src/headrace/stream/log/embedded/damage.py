@@ -1,13 +1,12 @@
-"""Finding damage in the embedded log, and mending it."""
+"""Finding damage in the embedded log, and repairing it."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from headrace.errors import StateError
-from headrace.stream.log.embedded import rows as rows
+from headrace.stream.log.embedded.partition import Partition, Row, Run, pack
 from headrace.stream.log.embedded.sqlite import Database
 from headrace.stream.log.protocol import Message, TopicPartition
 
@@ -52,15 +51,15 @@ class Damage:
         return StateError(f"in {self._folder}, {gap}. {gap.remedy()}")
 
     def note(self, gap: Gap) -> None:
-        """Leave a mark, which spares later runs from checking a log that has shown none."""
+        """Leave a marker file, so that later runs need check only a log that has shown damage."""
         with suppress(OSError):
-            self._mark(gap.place.topic).touch()
+            self._marker(gap.place.topic).touch()
 
     def was_met(self, topic: str) -> bool:
-        return self._mark(topic).exists()
+        return self._marker(topic).exists()
 
     def forget(self, topic: str) -> None:
-        self._mark(topic).unlink(missing_ok=True)
+        self._marker(topic).unlink(missing_ok=True)
 
     def in_structure(self) -> str | None:
         """Give the first fault that SQLite finds in its own pages and indexes."""
@@ -72,52 +71,40 @@ class Damage:
         with self._database.writing() as db:
             db.execute("REINDEX")
 
-    def gaps(self, place: TopicPartition) -> list[Gap]:
-        with self._database.reading() as db:
-            return [Gap(place, *run[:2]) for run in _runs(db, place) if run.messages is None]
+    def gaps(self, tp: TopicPartition) -> list[Gap]:
+        return [Gap(tp, run.first, run.after) for run in self._runs(tp) if run.messages is None]
 
-    def sound_records(self, place: TopicPartition) -> Iterator[tuple[int, Message]]:
-        with self._database.reading() as db:
-            for run in _runs(db, place):
-                yield from enumerate(run.messages or (), run.first)
+    def sound_records(self, tp: TopicPartition) -> Iterator[tuple[int, Message]]:
+        for run in self._runs(tp):
+            yield from enumerate(run.messages or (), run.first)
 
     def recognises(self, gap: Gap, messages: Sequence[Message]) -> bool:
         """Tell if a damaged row has the checksum, or else the content, that these records give."""
-        data, cut = next(rows.pack(messages))[1], -_CHECKSUM_BYTES
+        data, cut = next(pack(messages))[1], -_CHECKSUM_BYTES
         with self._database.reading() as db:
-            remains = [row.data for row in _remains(db, gap)]
-        return any(data[cut:] == each[cut:] or data[:cut] == each[:cut] for each in remains)
+            damaged = [row.data for row in _rows_in(Partition(db, gap.place), gap)]
+        return any(data[cut:] == each[cut:] or data[:cut] == each[:cut] for each in damaged)
 
     def fill(self, gap: Gap, messages: Sequence[Message]) -> None:
         with self._database.writing() as db:
+            partition = Partition(db, gap.place)
             # Another process may have filled it meanwhile.
-            if next(_runs(db, gap.place, gap.start)) == rows.Run(gap.start, gap.end, None):
-                for row in _remains(db, gap):
-                    rows.delete(db, row)
-                rows.insert(db, gap.place, gap.start, messages, written=0)
+            if next(partition.runs(gap.start)) == Run(gap.start, gap.end, None):
+                partition.replace(_rows_in(partition, gap), gap.start, messages, written=0)
 
-    def drop_notes(self, place: TopicPartition) -> None:
-        """Keep only the sound rows of a partition that is kept by key."""
+    def drop_rows(self, tp: TopicPartition) -> None:
         with self._database.writing() as db:
-            for row in list(rows.select(db, place, "")):
-                if row.unpack().messages is None:
-                    rows.delete(db, row)
-            end = max((row.after for row in rows.select(db, place, "")), default=0)
-            update = f"UPDATE partitions SET end = ?, written = ? WHERE {rows.AT}"
-            db.execute(update, [end, -rows.count(db, place), *place])
+            Partition(db, tp).drop_damaged_rows()
 
-    def _mark(self, topic: str) -> Path:
+    def _runs(self, tp: TopicPartition) -> Iterator[Run]:
+        with self._database.reading() as db:
+            yield from Partition(db, tp).runs()
+
+    def _marker(self, topic: str) -> Path:
         return self._folder / f"{topic}.damaged"
 
 
-def _remains(db: sqlite3.Connection, gap: Gap) -> list[rows.Row]:
+def _rows_in(partition: Partition, gap: Gap) -> list[Row]:
     """List the rows that begin or end in a gap. Damage may have moved their other end."""
     inside = "AND (first BETWEEN ?3 AND ?4 - 1 OR after BETWEEN ?3 + 1 AND ?4)"
-    return list(rows.select(db, gap.place, inside, gap.start, gap.end))
-
-
-def _runs(
-    db: sqlite3.Connection, place: TopicPartition, start: int | None = None
-) -> Iterator[rows.Run]:
-    start = rows.span(db, place).start if start is None else start
-    return rows.runs(db, place, start, rows.partition(db, place))
+    return list(partition.rows(inside, gap.start, gap.end))

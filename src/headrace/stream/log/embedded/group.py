@@ -1,4 +1,4 @@
-"""Who holds which partition of the embedded log. The system frees a dead process's locks."""
+"""The embedded log's consumer group: a file lock for each partition, freed if its process dies."""
 
 import time
 from collections.abc import Collection
@@ -14,25 +14,25 @@ from headrace.stream.log.protocol import TopicPartition
 class LockGroup:
     """The first member takes all that is free. The others stand by."""
 
-    def __init__(self, folder: Path, places: Collection[TopicPartition], address: str) -> None:
+    def __init__(self, folder: Path, tps: Collection[TopicPartition], address: str) -> None:
         self._folder = folder
-        self._locks = {place: _lock(folder, place) for place in places}
+        self._locks = {tp: _lock(folder, tp) for tp in tps}
         self._address = address
 
     def poll(self, timeout: float) -> set[TopicPartition]:
-        free = [place for place, lock in self._locks.items() if not lock.is_locked]
-        if not [place for place in free if self._take(place)]:
+        free = [tp for tp, lock in self._locks.items() if not lock.is_locked]
+        if not [tp for tp in free if self._take(tp)]:
             time.sleep(timeout)
-        return {place for place, lock in self._locks.items() if lock.is_locked}
+        return {tp for tp, lock in self._locks.items() if lock.is_locked}
 
     def leave(self) -> None:
         for lock in self._locks.values():
             lock.release()
 
-    def _take(self, place: TopicPartition) -> bool:
+    def _take(self, tp: TopicPartition) -> bool:
         try:
-            self._locks[place].acquire(blocking=False)
-            _path(self._folder, place, "address").write_text(self._address)
+            self._locks[tp].acquire(blocking=False)
+            _path(self._folder, tp, "address").write_text(self._address)
         except Timeout:
             return False
         except OSError as error:
@@ -40,17 +40,17 @@ class LockGroup:
         return True
 
 
-def lock_holder(folder: Path, place: TopicPartition) -> str | None:
-    with suppress(Timeout), _lock(folder, place).acquire(blocking=False):
+def lock_holder(folder: Path, tp: TopicPartition) -> str | None:
+    with suppress(Timeout), _lock(folder, tp).acquire(blocking=False):
         return None
     with suppress(FileNotFoundError):
-        return _path(folder, place, "address").read_text()
+        return _path(folder, tp, "address").read_text()
     return ""
 
 
-def _lock(folder: Path, place: TopicPartition) -> FileLock:
-    return FileLock(_path(folder, place, "lock"), thread_local=False)
+def _lock(folder: Path, tp: TopicPartition) -> FileLock:
+    return FileLock(_path(folder, tp, "lock"), thread_local=False)
 
 
-def _path(folder: Path, place: TopicPartition, suffix: str) -> Path:
-    return folder / "owners" / f"{place.topic}.{place.partition}.{suffix}"
+def _path(folder: Path, tp: TopicPartition, suffix: str) -> Path:
+    return folder / "owners" / f"{tp.topic}.{tp.partition}.{suffix}"

@@ -1,4 +1,4 @@
-"""Requests about topics and groups, each on an admin client that no other request is using."""
+"""A pool of admin clients. On one shared client, a request that hangs would hold up all streams."""
 
 import time
 from collections.abc import Callable
@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, errors
 
-from headrace.errors import LogError
-from headrace.stream.log.kafka.client import REQUEST_SECONDS, within
+from headrace.stream.log.kafka.client import REQUEST_SECONDS, close_within, within
 
 T = TypeVar("T")
 _MAX_IDLE = 8
@@ -17,8 +16,6 @@ _RETRY_SECONDS = 1.0
 
 
 class AdminPool:
-    """A connection pool. On one shared client, a request that hangs would hold up every stream."""
-
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
         self._closed = False
@@ -31,9 +28,9 @@ class AdminPool:
 
     def close(self) -> None:
         self._closed = True
-        with suppress(Empty, LogError):
+        with suppress(Empty):
             while True:
-                within(2, "close", self._idle.get_nowait().close)
+                close_within(2, self._idle.get_nowait())
 
     def _retry(self, request: Callable[[KafkaAdminClient], T]) -> T:
         """The admin client does not try another broker when one is down, or is behind."""

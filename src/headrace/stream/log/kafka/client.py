@@ -6,12 +6,15 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import Any, TypeVar
 
 from kafka import errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from headrace.errors import ConfigError, FencedError, LogError, OutOfRangeError, suggest
 
@@ -33,7 +36,7 @@ _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})")
 logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 
 
-def client_settings(servers: str) -> dict[str, Any]:
+def connection_settings(servers: str) -> dict[str, Any]:
     addresses = [address.strip() for address in servers.split(",")]
     matches = [_ADDRESS.fullmatch(address) for address in addresses]
     if not all(match and int(match[2]) < 2**16 for match in matches):
@@ -46,6 +49,22 @@ def client_settings(servers: str) -> dict[str, Any]:
         "request_timeout_ms": REQUEST_SECONDS * 1_000,
         "reconnect_backoff_max_ms": 1_000,
     }
+
+
+def data_settings(
+    settings: dict[str, Any], connections: type = KafkaConnectionManager
+) -> dict[str, Any]:
+    """Add what a producer or a consumer needs to the settings of a connection."""
+
+    def network_client(**configs: Any) -> KafkaNetClient:
+        selector = NetworkSelector(**configs)
+        client = KafkaNetClient(selector, connections(selector, **configs))
+        # kafka-python does not pass these settings on to its topic look-ups, which would then
+        # create a deleted topic again, and wait 100 ms between one topic and the next.
+        client.cluster.config |= {"allow_auto_create_topics": False, "retry_backoff_ms": 10}
+        return client
+
+    return settings | {"kafka_client": network_client, "metrics_enabled": False}
 
 
 def replication_factor() -> int | None:
@@ -125,18 +144,20 @@ def within(
         except Exception as error:
             result.set_exception(error)
 
-    thread = Thread(target=run, daemon=True)
-    thread.start()
+    Thread(target=run, daemon=True).start()
     started = time.monotonic()
-    thread.join(min(seconds, 1.0))
-    while thread.is_alive() and (waited := time.monotonic() - started) < seconds:
+    while wait([result], min(seconds, 1.0)).not_done:
+        if (waited := time.monotonic() - started) >= seconds:
+            raise LogError(f"cannot {doing}: Kafka has not answered for {seconds:g} s")
         if check:
             check(waited)
-        thread.join(min(seconds - waited, 1.0))
-    if not result.done():
-        raise LogError(f"cannot {doing}: Kafka has not answered for {seconds:g} s")
     with plain_errors(doing):
         return result.result()
+
+
+def close_within(seconds: float, client: Any, **options: Any) -> None:
+    with suppress(LogError):
+        within(seconds, "close", lambda: client.close(**options))
 
 
 def listed(names: Iterable[object]) -> str:

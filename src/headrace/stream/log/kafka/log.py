@@ -1,37 +1,44 @@
-"""The log on Apache Kafka: offsets and errors. Its topics, I/O and group are next door."""
+"""The log on Apache Kafka. kafka-python leaves many errors inside its admin client's results."""
 
 import logging
+import time
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
 from kafka import TopicPartition as KafkaPartition
+from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.protocol.consumer import IsolationLevel, OffsetSpec
 
-from headrace.errors import LogError
-from headrace.stream.log.kafka import topic_admin
+from headrace.errors import ConfigError, LogError
+from headrace.stream.log.kafka import client
 from headrace.stream.log.kafka.admin import AdminPool
-from headrace.stream.log.kafka.client import client_settings, listed, replication_factor
-from headrace.stream.log.kafka.group import KafkaGroup, address_of_holder
-from headrace.stream.log.kafka.io import KafkaReader, KafkaWriter
+from headrace.stream.log.kafka.client import listed
+from headrace.stream.log.kafka.group import KafkaGroup, address_of_member
+from headrace.stream.log.kafka.reader import KafkaReader
+from headrace.stream.log.kafka.topic_configs import CONFIGS, is_configured_as, require_no_expiry
+from headrace.stream.log.kafka.writer import KafkaWriter
 from headrace.stream.log.protocol import (
+    Log,
     OffsetRange,
+    OffsetRanges,
     Offsets,
     Retention,
     TopicInfo,
     TopicPartition,
-    unavailable,
+    why_unavailable,
 )
 
 logger = logging.getLogger(__name__)
+_MAX_REPLICAS = 3
 
 
-class KafkaLog:
+class KafkaLog(Log):
     def __init__(self, servers: str) -> None:
-        self._settings = client_settings(servers)
+        self._settings = client.connection_settings(servers)
         self._servers = servers
-        self._replicas = replication_factor()
+        self._replication_factor = client.replication_factor()
         try:
             self._admins = AdminPool(self._settings)
         except LogError as error:
@@ -46,96 +53,132 @@ class KafkaLog:
 
     def create(self, topics: Mapping[str, Retention], partitions: int) -> None:
         self._admins.call(
-            f"create {listed(topics)}",
-            lambda admin: topic_admin.create(admin, topics, partitions, self._replicas),
+            f"create {listed(topics)}", lambda admin: self._create(admin, topics, partitions)
         )
 
-    def require_lasting(self, topics: Mapping[str, Retention]) -> None:
+    def require_durable(self, topics: Mapping[str, Retention]) -> None:
         for topic, configs in self._configs(topics).items():
-            topic_admin.require_lasting(topic, topics[topic], configs)
-        wanted = self._replicas or self._admins.call("count brokers", topic_admin.default_replicas)
+            require_no_expiry(topic, topics[topic], configs)
+        wanted = self._admins.call("count brokers", self._replicas)
         for topic, info in self.describe(topics).items():
             if info.replicas < wanted:
                 message = "%s has %d of %d replicas; add some with kafka-reassign-partitions"
                 logger.warning(message, topic, info.replicas, wanted)
 
     def configured_as(self, topics: Mapping[str, Retention]) -> set[str]:
-        return {
-            topic
-            for topic, configs in self._configs(topics).items()
-            if topic_admin.is_configured_as(topics[topic], configs)
-        }
+        configs = self._configs(topics)
+        return {topic for topic in topics if is_configured_as(topics[topic], configs[topic])}
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
         if not topics:
             return {}
-        return self._admins.call(
-            f"look up {listed(topics)}", lambda admin: topic_admin.describe(admin, topics)
-        )
+        doing = f"look up {listed(topics)}"
+        return self._admins.call(doing, lambda admin: _describe(admin, topics))
 
-    def partitions(self, topic: str) -> int:
-        return sum(info.partitions for info in self.describe([topic]).values())
-
-    def spans(
-        self, places: Collection[TopicPartition], settled: bool = False
-    ) -> dict[TopicPartition, OffsetRange]:
+    def spans(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
         level = IsolationLevel.READ_UNCOMMITTED if settled else IsolationLevel.READ_COMMITTED
 
-        def look(admin: KafkaAdminClient) -> dict[TopicPartition, OffsetRange]:
-            partitions = [KafkaPartition(*place) for place in places]
+        def request(admin: KafkaAdminClient) -> OffsetRanges:
             try:
                 starts, ends = (
-                    admin.list_partition_offsets(dict.fromkeys(partitions, spec), level)
+                    admin.list_partition_offsets({KafkaPartition(*tp): spec for tp in tps}, level)
                     for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
                 )
             except (errors.UnknownTopicOrPartitionError, errors.UnknownBrokerIdError) as error:
-                found = topic_admin.describe(admin, {place.topic for place in places})
-                raise type(error)(unavailable(places, found) or error) from error
-            spans = {
-                place: OffsetRange(starts[place].offset, ends[place].offset) for place in places
-            }
-            if unknown := [place for place, span in spans.items() if min(span) < 0]:
+                topics = _describe(admin, {tp.topic for tp in tps})
+                raise type(error)(why_unavailable(tps, topics) or error) from error
+            ranges = {tp: OffsetRange(starts[tp].offset, ends[tp].offset) for tp in tps}
+            if unknown := [tp for tp in tps if min(ranges[tp]) < 0]:
                 raise errors.OffsetNotAvailableError(listed(unknown))
-            return spans
+            return ranges
 
-        return self._admins.call(f"list the offsets of {listed(places)}", look) if places else {}
+        return self._admins.call(f"list the offsets of {listed(tps)}", request) if tps else {}
 
     def reader(self, positions: Offsets) -> KafkaReader:
         return KafkaReader(self._settings, positions)
 
     def writer(self, name: str) -> KafkaWriter:
-        return KafkaWriter(self._settings, name, self.describe)
+        return KafkaWriter(self, client.data_settings(self._settings), name)
 
-    def trim(self, place: TopicPartition, below: int) -> None:
-        wanted = {KafkaPartition(*place): below}
-        self._admins.call(f"trim {place}", lambda admin: admin.delete_records(wanted))
+    def trim(self, tp: TopicPartition, below: int) -> None:
+        wanted = {KafkaPartition(*tp): below}
+        self._admins.call(f"trim {tp}", lambda admin: admin.delete_records(wanted))
 
     def group(self, name: str, topics: Collection[str], address: str, session: float) -> KafkaGroup:
-        return KafkaGroup(self._settings, name, topics, address, session)
+        return KafkaGroup(client.data_settings(self._settings), name, [*topics], address, session)
 
-    def borrow(self, group: str, places: Collection[TopicPartition]) -> nullcontext[bool]:
+    def borrow(self, group: str, tps: Collection[TopicPartition]) -> nullcontext[bool]:
         """A member that comes later fences the borrower, as it would any other writer."""
-        return nullcontext(all(self.holder(group, place) is None for place in places))
+        return nullcontext(all(self.holder(group, tp) is None for tp in tps))
 
-    def holder(self, group: str, place: TopicPartition) -> str | None:
-        def look(admin: KafkaAdminClient) -> str | None:
-            # A cluster that no group has joined yet has no coordinator to ask.
-            with suppress(errors.CoordinatorNotAvailableError):
-                described = admin.describe_groups([group])[group]
-                # An error comes as text, beside an empty list of members.
-                if (error := described["error"]) and "GroupIdNotFound" not in error:
-                    refused = "Authorization" in error
-                    raise (errors.AuthorizationError if refused else errors.RetriableError)(error)
-                return address_of_holder(described, place)
-            return None
-
-        return self._admins.call(f"look up group {group}", look)
+    def holder(self, group: str, tp: TopicPartition) -> str | None:
+        doing = f"look up group {group}"
+        return self._admins.call(doing, lambda admin: address_of_member(admin, group, tp))
 
     def close(self) -> None:
         self._admins.close()
 
+    def _replicas(self, admin: KafkaAdminClient) -> int:
+        """A broker that is down counts too, as long as a write could succeed without it."""
+        if self._replication_factor:
+            return self._replication_factor
+        brokers = admin.describe_cluster()["brokers"]
+        live = sum(not broker.get("is_fenced") for broker in brokers)
+        return max(1, min(_MAX_REPLICAS, len(brokers), 2 * live))
+
+    def _create(self, admin: KafkaAdminClient, topics: Mapping[str, Retention], count: int) -> None:
+        found = _describe(admin, topics)
+        short = [name for name in topics if name not in found or found[name].partitions < count]
+        if not short:
+            return
+        replicas = self._replicas(admin)
+        shape = {"num_partitions": count, "replication_factor": replicas}
+        # Half of the replicas, rounded up, so that writing goes on while one broker is down.
+        in_sync = {"min.insync.replicas": str((replicas + 1) // 2)}
+        for name in short:
+            # Another process may be doing just the same.
+            with suppress(errors.TopicAlreadyExistsError, errors.InvalidPartitionsError):
+                if name in found:
+                    admin.create_partitions({name: count})
+                else:
+                    configs = CONFIGS[topics[name]] | in_sync
+                    admin.create_topics({name: shape | {"configs": configs}})
+        deadline = time.monotonic() + client.REQUEST_SECONDS
+        new = [TopicPartition(name, n) for name in short for n in range(count)]
+        while reason := why_unavailable(new, _describe(admin, short)):
+            if time.monotonic() > deadline:
+                raise errors.KafkaTimeoutError(reason)
+            time.sleep(0.02)
+
     def _configs(self, topics: Collection[str]) -> dict[str, dict[str, Any]]:
-        return self._admins.call(
-            f"read the settings of {listed(topics)}",
-            lambda admin: topic_admin.read_configs(admin, topics),
+        """A refusal comes as no settings at all. So does a topic that is too new for a broker."""
+        resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
+        for _ in range(10):
+            described = self._admins.call(
+                f"read the settings of {listed(topics)}",
+                lambda admin: admin.describe_configs(resources, config_filter="all"),
+            ).get("topic", {})
+            if not (hidden := [topic for topic in topics if not described.get(topic)]):
+                return dict(described)
+            time.sleep(0.1)
+        raise ConfigError(
+            f"Kafka does not show the settings of {', '.join(hidden)}, so headrace cannot tell "
+            "whether records would expire there; allow this user DescribeConfigs"
         )
+
+
+def _describe(admin: KafkaAdminClient, topics: Collection[str]) -> dict[str, TopicInfo]:
+    found = {}
+    for topic in admin.describe_topics(list(topics)):
+        if topic["error_code"] == errors.UnknownTopicOrPartitionError.errno:
+            continue
+        if topic["error_code"]:
+            raise errors.for_code(topic["error_code"])(topic["name"])
+        partitions = topic["partitions"]
+        found[topic["name"]] = TopicInfo(
+            str(topic.get("topic_id")),
+            len(partitions),
+            frozenset(each["partition_index"] for each in partitions if each["leader_id"] < 0),
+            min((len(each["replica_nodes"]) for each in partitions), default=0),
+        )
+    return found

@@ -1,0 +1,84 @@
+"""Reading committed records from Kafka, at offsets that the caller keeps."""
+
+from typing import Any
+
+from kafka import KafkaConsumer, errors
+from kafka import TopicPartition as KafkaPartition
+
+from headrace.errors import LogError
+from headrace.stream.log.kafka.client import close_within, data_settings, listed, plain_errors
+from headrace.stream.log.kafka.undecodable import RepairingConnections
+from headrace.stream.log.protocol import Fetched, Message, Offsets, Reader, TopicPartition
+
+_MAX_POLL_BYTES = 16_000_000
+_POLL_SLICE = 250
+
+
+class KafkaReader(Reader):
+    def __init__(self, settings: dict[str, Any], positions: Offsets) -> None:
+        self.positions = dict(positions)
+        self._settings = settings
+        self._doing = f"read {listed(positions)}"
+        self._repairing = False
+        with plain_errors(self._doing):
+            self._open(data_settings(settings))
+
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        with plain_errors(self._doing):
+            try:
+                fetched = self._poll(limit, timeout)
+            except Exception as error:
+                if self._repairing or not _may_be_a_bad_record(error):
+                    raise
+                self.close()
+                self._repairing = True
+                self._open(data_settings(self._settings, RepairingConnections))
+                return []
+            for tp in self.positions:
+                position = self._consumer.position(KafkaPartition(*tp), timeout_ms=0)
+                if position is None:
+                    raise LogError(f"cannot read {tp}: the position is lost")
+                self.positions[tp] = position
+        return fetched
+
+    def close(self) -> None:
+        close_within(2, self._consumer, autocommit=False, timeout_ms=0)
+
+    def _open(self, settings: dict[str, Any]) -> None:
+        self._consumer = KafkaConsumer(
+            **settings,
+            enable_auto_commit=False,
+            isolation_level="read_committed",
+            auto_offset_reset="none",
+            fetch_max_wait_ms=200,
+            retry_backoff_ms=20,
+        )
+        self._consumer.assign([KafkaPartition(*tp) for tp in self.positions])
+        for tp, offset in self.positions.items():
+            self._consumer.seek(KafkaPartition(*tp), offset)
+
+    def _poll(self, limit: int, timeout: float) -> list[Fetched]:
+        """Take a slice at a time, as the consumer bounds only compressed bytes."""
+        fetched: list[Fetched] = []
+        room = _MAX_POLL_BYTES
+        while limit and room > 0:
+            wanted = min(limit, _POLL_SLICE)
+            polled = self._consumer.poll(0 if fetched else timeout * 1_000, max_records=wanted)
+            for tp, records in polled.items():
+                offsets, messages = [], []
+                for record in records:
+                    if room <= 0:
+                        self._consumer.seek(tp, record.offset)
+                        break
+                    offsets.append(record.offset)
+                    messages.append(Message(record.value, record.key, record.headers or None))
+                    room -= messages[-1].size()
+                if messages:
+                    fetched.append(Fetched(TopicPartition(*tp), offsets, messages))
+            limit = limit - wanted if sum(map(len, polled.values())) == wanted else 0
+        return fetched
+
+
+def _may_be_a_bad_record(error: Exception) -> bool:
+    """A codec's errors are no KafkaErrors."""
+    return isinstance(error, errors.CorruptRecordError) or not isinstance(error, errors.KafkaError)
