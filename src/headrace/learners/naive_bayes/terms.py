@@ -1,4 +1,4 @@
-"""An event as the set of terms that naive Bayes counts."""
+"""Terms, the strings that models count: making, shortening and masking them."""
 
 import re
 from collections.abc import Iterable, Set

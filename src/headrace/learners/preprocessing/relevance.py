@@ -21,7 +21,7 @@ _MISSED = 50  # A column has vanished once it has been absent for this many of i
 _ROUNDING = 1e-9
 
 
-class _Sums(Struct):
+class _TargetSums(Struct):
     weight: float = 0.0
     target: dict[str, float] = {}
 
@@ -43,12 +43,12 @@ class Relevance(Struct):
     """The stream's weight when the column first came."""
     until: float = 0.0
     """The stream's weight after the column last came."""
-    rows: _Sums = field(default_factory=_Sums)
+    rows: _TargetSums = field(default_factory=_TargetSums)
     target_squares: float = 0.0
-    groups: dict[str, _Sums] = {}
+    groups: dict[str, _TargetSums] = {}
     """By category value, or by band of a number, which shows a relation that is not a line."""
     scaler: Scaler = field(default_factory=Scaler)
-    line: _Sums = field(default_factory=_Sums)
+    line: _TargetSums = field(default_factory=_TargetSums)
     """Weighted by a number's z-score."""
     line_squares: float = 0.0
 
@@ -99,7 +99,7 @@ class Relevance(Struct):
         self.rows.add(1.0, entry, amount)
         self.target_squares += amount * amount
         if group not in self.groups:
-            self.groups[group] = _Sums()
+            self.groups[group] = _TargetSums()
         self.groups[group].add(1.0, entry, amount)
 
     def _along_line(self) -> float:
