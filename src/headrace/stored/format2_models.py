@@ -31,12 +31,12 @@ def _kind(kind: str, migrate: Migration = dict) -> Migration:
 _SCALED = "count mean deviation recent changes median spread trusted_at"
 _SCALER = positional(_SCALED)
 _TARGET_SCALER = positional(f"{_SCALED} strays straying own_spread")
-_TARGET_GAUGE = positional("scaler origin unit", scaler=_TARGET_SCALER)
-_GAUGE = positional("scaler origin unit", scaler=_SCALER)
+_FROZEN_TARGET_SCALER = positional("scaler origin unit", scaler=_TARGET_SCALER)
+_FROZEN_SCALER = positional("scaler origin unit", scaler=_SCALER)
 _ENCODER = adding(
     positional(
         "numbers categories width events",
-        numbers=each(positional("index gauge seen low high", gauge=_GAUGE)),
+        numbers=each(positional("index gauge seen low high", gauge=_FROZEN_SCALER)),
         categories=each(
             positional(
                 "index indicators outcomes seen mean", indicators=_by_value, outcomes=_by_value
@@ -101,7 +101,7 @@ _BAGGING = _kind("bagging", positional("trees errors random", trees=each(_TREE))
 _MONDRIAN_TREES = each(positional("native width classes learned", native=_native))
 _MONDRIAN = _kind("mondrian", lambda old: {"trees": _MONDRIAN_TREES(old)})
 _CLASSES = _kind("classes", positional("slots"))
-_NUMBERS = _kind("numbers", positional("gauge lowest highest early", gauge=_TARGET_GAUGE))
+_NUMBERS = _kind("numbers", positional("gauge lowest highest early", gauge=_FROZEN_TARGET_SCALER))
 _FAST_FOREST = _kind(
     "fast-forest", keyed(categories=each(lambda pair: (pair[0], _by_value(pair[1]))))
 )
@@ -139,7 +139,7 @@ _MODELS: dict[str, dict[str, Migration]] = {
     "regression": {
         "arf": _kind(
             "arf-regressor",
-            keyed(target=_TARGET_GAUGE, encoder=_ENCODER, forest=_forest(_NUMBER_TREE)),
+            keyed(target=_FROZEN_TARGET_SCALER, encoder=_ENCODER, forest=_forest(_NUMBER_TREE)),
         ),
         "linear": _kind(
             "linear-regressor",
