@@ -90,7 +90,7 @@ class Rig:
             assert all(w.poll() is None for w in self.workers), self._last_words()
             assert not self.errors(), self.errors()
             now = self._ends(topic, streams)
-            return now and all(now[place] > before[place] + 1 for place in before)
+            return now and all(now[tp] > before[tp] + 1 for tp in before)
 
         until(moved, seconds=120)
 
@@ -122,9 +122,9 @@ class Rig:
 
     def _ends(self, topic, streams):
         with suppress(LogError):
-            places = [TopicPartition(f"{name}.{topic}") for name in streams or self.streams]
-            if all(self.log.partitions(place.topic) for place in places):
-                return {place: span.end for place, span in self.log.spans(places).items()}
+            tps = [TopicPartition(f"{name}.{topic}") for name in streams or self.streams]
+            if all(self.log.partitions(tp.topic) for tp in tps):
+                return {tp: span.end for tp, span in self.log.spans(tps).items()}
         return None
 
     def _spawn(self, *arguments):

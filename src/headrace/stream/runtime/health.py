@@ -1,4 +1,4 @@
-"""Why a shard is stopped or slow in this process. None of it is part of the stream's state."""
+"""Why a shard is stopped or slow in this process. It is no part of the stream's state."""
 
 from typing import Literal
 

@@ -45,7 +45,8 @@ class Worker:
 
     @property
     def shards(self) -> list[Shard]:
-        return [each for name, it in self._streams.items() for each in it.shards or [Shard(name)]]
+        streams = self._streams.items()
+        return [shard for name, stream in streams for shard in stream.shards or [Shard(name)]]
 
     def shard_for(self, stream: str, id: str) -> int:
         """Name the shard that reads records keyed by this id."""

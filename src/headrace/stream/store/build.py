@@ -1,4 +1,4 @@
-"""Telling whether two processes must compute the same bits."""
+"""The build fingerprint: two processes with the same one must compute the same bits."""
 
 import math
 import platform

@@ -1,4 +1,4 @@
-"""Listing a stream's damaged records on the embedded log, and giving them up."""
+"""`verify --drop-damaged`: which of a stream's damaged records can be given up, and how."""
 
 from headrace.stream import topics
 from headrace.stream.log.embedded.damage import Gap

@@ -1,4 +1,4 @@
-"""Values of any size as checksummed, versioned chunks. Loading one cannot run code."""
+"""Framing: a value of any size as checksummed, versioned chunks. Loading one cannot run code."""
 
 import struct
 import zlib

@@ -41,9 +41,8 @@ class Metadata(KeyValueTable):
 
 
 def assignment_record(shard: Shard, settings: Settings, positions: Offsets) -> Message:
-    return note(
-        "shard", str(shard.number), Assignment(shard.number, settings, [*positions.items()])
-    )
+    assignment = Assignment(shard.number, settings, list(positions.items()))
+    return note("shard", str(shard.number), assignment)
 
 
 def topic_ids_record(shard: Shard, ids: dict[str, str]) -> Message:

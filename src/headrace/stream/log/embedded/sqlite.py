@@ -16,7 +16,7 @@ _BUSY_SECONDS = 30
 _TABLES = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
--- `written` counts the bytes ever added, which lets retention find its place without summing.
+-- `written` counts the bytes ever added, so that retention need not sum the rows.
 CREATE TABLE partitions (
     topic TEXT, number INT, keep TEXT, start INT, end INT, written INT, PRIMARY KEY (topic, number)
 );
