@@ -8,8 +8,13 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from headrace.cli import demo, files, filter, inspect, serve, verify
-from headrace.cli.console import LineHandler, printable
+from headrace.cli import filter
+from headrace.cli.console import say
+from headrace.cli.demo import demo
+from headrace.cli.files import init, predict, replay, run
+from headrace.cli.inspect import inspect
+from headrace.cli.serve import serve
+from headrace.cli.verify import verify
 from headrace.errors import HeadraceError
 
 GC_THRESHOLD = 50_000
@@ -20,27 +25,25 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), show_default=False),
     result_action="return_value",
 )
-COMMANDS: tuple[Callable[..., int | None], ...] = (
-    demo.demo,
-    files.run,
-    files.replay,
-    files.init,
-    serve.serve,
-    inspect.inspect,
-    files.predict,
-    verify.verify,
-)
+COMMANDS: list[Callable[..., object]] = [demo, run, replay, init, serve, inspect, predict, verify]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 # Only for the list in the help: `main` runs the filter itself.
 app.command(App(name="filter", help=filter.SUMMARY, sort_key=len(COMMANDS)))
 
 
+class _LineHandler(logging.Handler):
+    """Looks standard error up each time, so that lines appear above a live view."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
 def run_command(arguments: Sequence[str]) -> int:
     # A batch keeps thousands of small objects alive, and by default each would be examined often.
     gc.set_threshold(GC_THRESHOLD)
     logger = logging.getLogger("headrace")
-    logger.handlers = [LineHandler()]
+    logger.handlers = [_LineHandler()]
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
@@ -56,5 +59,5 @@ def run_command(arguments: Sequence[str]) -> int:
 
 
 def _fail(error: Exception, status: int) -> int:
-    print(f"headrace: {printable(' '.join(str(error).split()))}", file=sys.stderr)
+    say(f"headrace: {' '.join(str(error).split())}")
     return status

@@ -1,7 +1,6 @@
 """Writing to the terminal. Results go to standard output, and all else to standard error."""
 
 import json
-import logging
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -34,10 +33,3 @@ def console(stderr: bool = False) -> "Console":
     on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if on_terminal else _PIPED_WIDTH
     return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
-
-
-class LineHandler(logging.Handler):
-    """Looks standard error up each time, so that lines appear above a live view."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        say(self.format(record))

@@ -40,13 +40,11 @@ def prediction_file(
 
 def _reopen(path: Path, keep: int) -> BinaryIO:
     """Keep only the first lines, which the log can no longer supply."""
+    lengths = []
     if keep and path.is_file():
         with path.open("r+b") as file:
             lengths = [len(line) for line in islice(file, keep) if line.endswith(b"\n")]
             file.truncate(sum(lengths))
-        if len(lengths) < keep:
-            say(f"{keep - len(lengths):,} earlier predictions have expired and are not in {path}.")
-        return path.open("ab")
-    if keep:
-        say(f"The first {keep:,} predictions have expired and are not in {path}.")
-    return path.open("wb")
+    if len(lengths) < keep:
+        say(f"{keep - len(lengths):,} earlier predictions have expired and are not in {path}.")
+    return path.open("ab" if lengths else "wb")

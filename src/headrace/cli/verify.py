@@ -30,20 +30,18 @@ def verify(
     from headrace.stream.store.verify import verify as verify_shard
 
     with where.open(create=False) as log:
-        if damage := _damage(log, stream, drop_damaged):
-            if as_json:
-                print_json({"stream": stream, "agrees": False, "shards": [], "damage": damage})
-            else:
-                print(*map(printable, damage), sep="\n")
-            return 1
-        results = [verify_shard(log, shard) for shard in shards_of(log, stream)]
-        if not results:
+        damage = _damage(log, stream, drop_damaged)
+        results = [] if damage else [verify_shard(log, shard) for shard in shards_of(log, stream)]
+        if not (damage or results):
             raise ConfigError(f"no stream {stream!r} has run on {log}")
-    agrees = not any(result.difference for result in results)
+    agrees = not (damage or any(result.difference for result in results))
     if as_json:
-        print_json({"stream": stream, "agrees": agrees, "shards": list(map(asdict, results))})
+        found = {"stream": stream, "agrees": agrees, "shards": list(map(asdict, results))}
+        print_json(found | {"damage": damage} if damage else found)
         return 0 if agrees else 1
 
+    for line in damage:
+        print(printable(line))
     for result in results:
         if result.difference:
             print(f"{result.shard} differs: {printable(result.difference)}")

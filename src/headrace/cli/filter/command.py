@@ -11,6 +11,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+from headrace.cli.console import printable, say
 from headrace.cli.filter.arguments import PASSTHROUGH, FilterOptions, parse_options
 from headrace.cli.filter.output import WORDS_SHOWN, MailVerdict, Reply, with_header
 from headrace.client import Client, ServiceError
@@ -116,19 +117,11 @@ def _owner_url(options: FilterOptions) -> str | None:
 
 
 def _text(lines: list[str]) -> bytes:
-    return "".join(f"{_printable(line)}\n" for line in lines).encode()
+    return "".join(f"{printable(line)}\n" for line in lines).encode()
 
 
 def _complain(error: BaseException) -> int:
     reason = error if isinstance(error, HeadraceError | OSError) else repr(error)
     with suppress(OSError):
-        sys.stderr.write(f"headrace: {_printable(str(reason))}\n")
+        say(f"headrace: {reason}")
     return ERROR
-
-
-def _printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    from headrace.cli.console import printable  # Slow to import, and seldom needed.
-
-    return printable(text)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from headrace.errors import SourceError
 from headrace.producers.sampling import ShuffledSource
-from headrace.producers.source import Dataset, Row, RowSource
+from headrace.producers.source import Row, RowSource
 from headrace.stream.store.metadata import Metadata
 
 
@@ -31,16 +31,20 @@ class RowCursor:
     def __init__(self, source: RowSource, before: Bookmark) -> None:
         self.rows = 0
         self.before = before
+        self.files = _files(source)
         self._source = source
-        self._files = files_of(source)
         self._hash = sha256()
+
+    @property
+    def digest(self) -> str:
+        return self._hash.hexdigest()
 
     def split(self, chunk: list[Row]) -> tuple[list[Row], list[Row]]:
         """Separate the rows that were sent before from the new ones, and pass over the former."""
         unseen = max(0, self.before.rows - self.rows)
         old, new = chunk[:unseen], chunk[unseen:]
         self.add(old)
-        if old and self.rows == self.before.rows and self._hash.hexdigest() != self.before.digest:
+        if old and self.rows == self.before.rows and self.digest != self.before.digest:
             raise self._changed()
         return old, new
 
@@ -52,14 +56,6 @@ class RowCursor:
         if self.rows < self.before.rows:
             raise self._changed()
 
-    def bookmarks(self, labelled: int, dataset: Dataset, topic_id: str) -> list[Bookmark]:
-        """Files shuffled together each get the same, so that none can be sent again alone."""
-        digest = self._hash.hexdigest()
-        return [
-            Bookmark(file, self.rows, digest, labelled, dataset.schema.id, dataset.split, topic_id)
-            for file in self._files
-        ]
-
     def _changed(self) -> SourceError:
         return SourceError(
             f"the first {self.before.rows:,} rows of {self._source.name} are not those that were "
@@ -68,8 +64,11 @@ class RowCursor:
         )
 
 
-def files_of(source: RowSource) -> list[str]:
-    """Name the files that a source's bookmark is kept under. A pipe has none."""
+def _files(source: RowSource) -> list[str]:
+    """List the files that have a source's bookmark. A pipe has none.
+
+    Files shuffled together each get the same, so that none can be sent again alone.
+    """
     if source.path is None:
         return []
     paths = source.files if isinstance(source, ShuffledSource) else [source.path]
@@ -78,7 +77,9 @@ def files_of(source: RowSource) -> list[str]:
 
 def find_bookmark(notes: Metadata, source: RowSource) -> Bookmark:
     """Find a file by its path and, as it may be a copy or have moved, by name and first rows."""
-    files, known = files_of(source), notes.of_kind("file", Bookmark)
+    if not (files := _files(source)):
+        return Bookmark()
+    known = notes.of_kind("file", Bookmark)
     own = next((bookmark for bookmark in known if bookmark.path in files), Bookmark())
     namesakes = [each for each in known if PurePath(each.path).name == PurePath(files[0]).name]
     longest_first = sorted(namesakes, key=lambda each: -each.rows)

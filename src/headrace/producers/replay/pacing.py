@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -14,23 +14,22 @@ from headrace.producers.source import Row
 
 _LONGEST_SLEEP = 0.1
 
-Schedule = Callable[[Row], float | None]
-"""When each row in turn is due, in seconds on any scale."""
-
 
 class Pacer:
-    def __init__(self, schedule: Schedule | None) -> None:
-        self._schedule = schedule
+    def __init__(self, options: SendOptions, schema: Schema) -> None:
+        self._rate, self._speed = options.rate, options.speed
+        self._columns = _time_columns(options.time_column, schema) if options.speed else []
+        self._numbers = count()
         self._offset: float | None = None
 
     def release(self, rows: list[Row]) -> Iterator[list[Row]]:
         """Yield the rows as they fall due, and an empty list now and then while waiting."""
-        if self._schedule is None:
+        if not (self._rate or self._speed):
             yield rows
             return
         due: list[Row] = []
         for row in rows:
-            if (moment := self._schedule(row)) is not None:
+            if (moment := self._moment(row)) is not None:
                 if self._offset is None:
                     self._offset = time.monotonic() - moment
                 due_at = self._offset + moment
@@ -45,15 +44,12 @@ class Pacer:
         """Call it when the source is idle, so that the wait is not made up for in a burst."""
         self._offset = None
 
-
-def schedule(options: SendOptions, schema: Schema) -> Schedule | None:
-    if rate := options.rate:
-        numbers = count()
-        return lambda row: next(numbers) / rate
-    if speed := options.speed:
-        columns = _time_columns(options.time_column, schema)
-        return lambda row: None if (at := _seconds(row, columns)) is None else at / speed
-    return None
+    def _moment(self, row: Row) -> float | None:
+        """Give the second at which the next row is due, from any origin."""
+        if self._rate:
+            return next(self._numbers) / self._rate
+        seconds = _seconds(row, self._columns)
+        return seconds and seconds / (self._speed or 1)
 
 
 def _time_columns(chosen: str | None, schema: Schema) -> list[str]:

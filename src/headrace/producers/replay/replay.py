@@ -7,14 +7,16 @@ from functools import partial
 from hashlib import sha256
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from headrace.errors import ConfigError, LogError
 from headrace.producers.options import SendOptions
 from headrace.producers.replay.accumulator import RecordAccumulator
 from headrace.producers.replay.bookmark import Bookmark, RowCursor, find_bookmark
-from headrace.producers.replay.pacing import Pacer, schedule
+from headrace.producers.replay.pacing import Pacer
 from headrace.producers.replay.repair import refill
 from headrace.producers.replay.stored_stream import StoredStream
-from headrace.producers.source import Dataset, Row, RowSource, bounded
+from headrace.producers.source import Dataset, RowSource, bounded
 from headrace.stream import topics
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Log, Message, Offsets, TopicInfo, TopicPartition, Writer
@@ -33,7 +35,7 @@ class Replay:
         self.ends: Offsets = {}
         self.dataset = dataset
         self._log, self._stream, self._options = log, stream, options
-        self._pacer = Pacer(schedule(options, dataset.schema))
+        self._pacer = Pacer(options, dataset.schema)
 
         stored = StoredStream(log, stream)
         self._schema = stored.to_send(dataset.schema)
@@ -46,7 +48,7 @@ class Replay:
         topics.create_inputs(log, stream, shards)
         topic = topics.Shard(stream).place("events").topic
         info = self._describe(topic)
-        self._topic_id = info.id
+        self._bookmark = Bookmark(id=dataset.schema.id, split=dataset.split, topic_id=info.id)
         self._partitions = [
             TopicPartition(topic, n) for n in range(info.partitions if shards > 1 else 1)
         ]
@@ -62,9 +64,10 @@ class Replay:
     def steps(self) -> Generator[None, None, None]:
         """Send everything. Yield after each commit and often while waiting; it is safe to stop."""
         for source in self.dataset.sources:
-            sender = _sender_id(source)
-            with closing(self._log.writer(f"headrace.{self._stream}.replay.{sender}")) as writer:
-                yield from self._send(source, sender, writer)
+            records = self._accumulator(source)
+            name = f"headrace.{self._stream}.replay.{records.sender}"
+            with closing(self._log.writer(name)) as writer:
+                yield from self._send(source, records, writer)
 
     def repair(self, only_if_met: bool = False) -> list[str]:
         """Put back the files' rows that the log has damaged, and say what was found.
@@ -95,7 +98,7 @@ class Replay:
     def _resend(
         self, source: RowSource, before: Bookmark, partition: TopicPartition
     ) -> Iterator[Message]:
-        cursor, records = RowCursor(source, before), self._accumulator(source, _sender_id(source))
+        cursor, records = RowCursor(source, before), self._accumulator(source)
         for chunk in source.chunks():
             old, _ = cursor.split(chunk)
             records.add(cursor.rows - len(old) + 1, old)
@@ -106,16 +109,19 @@ class Replay:
         records.release_labels(through=before.labelled)
         yield from records.drain()[partition]
 
-    def _accumulator(self, source: RowSource, sender: str) -> RecordAccumulator:
+    def _accumulator(self, source: RowSource) -> RecordAccumulator:
+        # The sender is known by its file's name, so that a moved file's old replay is fenced too.
+        identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
+        sender = sha256(identity).hexdigest()[:16]
         name, delay = source.path.name if source.path else source.name, self._options.label_delay
         return RecordAccumulator(
             self._partitions, self._schema, name, sender, delay, self._withhold
         )
 
-    def _send(self, source: RowSource, sender: str, writer: Writer) -> Iterator[None]:
-        before = (
-            find_bookmark(Metadata(self._log, self._stream), source) if source.path else Bookmark()
-        )
+    def _send(
+        self, source: RowSource, records: RecordAccumulator, writer: Writer
+    ) -> Iterator[None]:
+        before = find_bookmark(Metadata(self._log, self._stream), source)
         self._require_same_topic(source, before.topic_id)
         if before.labelled < before.rows and before.id != self._schema.id:
             raise ConfigError(
@@ -130,13 +136,11 @@ class Replay:
                 "with held ones; keep to that, or start afresh with a new --name"
             )
         cursor = RowCursor(source, before)
-        records = self._accumulator(source, sender)
-
         for chunk in source.chunks(self._options.follow and source is self.dataset.sources[-1]):
             if not chunk:
                 self._pacer.reset()
             old, new = cursor.split(chunk)
-            self.skipped += _count_sent(old)
+            self.skipped += sum(not row.held_out for row in old)
             for number, row in enumerate(old, cursor.rows - len(old) + 1):
                 if number > before.labelled:
                     records.hold_label(number, row)
@@ -144,12 +148,12 @@ class Replay:
                 records.add(cursor.rows + 1, rows)
                 cursor.add(rows)
                 self._commit(writer, records, cursor)
-                self.sent += _count_sent(rows)
+                self.sent += sum(not row.held_out for row in rows)
                 yield
         cursor.finish()
         records.release_labels(through=cursor.rows)
         self._commit(writer, records, cursor)
-        self._require_same_topic(source, self._topic_id)
+        self._require_same_topic(source, self._bookmark.topic_id)
         yield
 
     def _describe(self, topic: str) -> TopicInfo:
@@ -170,19 +174,10 @@ class Replay:
     def _commit(self, writer: Writer, records: RecordAccumulator, cursor: RowCursor) -> None:
         if not (batch := records.drain()):
             return
-        bookmarks = cursor.bookmarks(records.labelled(cursor.rows), self.dataset, self._topic_id)
-        notes = [note("file", bookmark.path, bookmark) for bookmark in bookmarks]
+        rows, labelled = cursor.rows, records.labelled(cursor.rows)
+        bookmark = replace(self._bookmark, rows=rows, digest=cursor.digest, labelled=labelled)
+        notes = [note("file", file, replace(bookmark, path=file)) for file in cursor.files]
         if not self.ends:
             notes.append(self._reading_note)
         ends = writer.commit({**batch, topics.checkpoints(self._stream): notes})
         self.ends |= {partition: ends[partition] for partition in batch}
-
-
-def _sender_id(source: RowSource) -> str:
-    """A file's name, not its path, so that a moved file's old replay is fenced too."""
-    identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
-    return sha256(identity).hexdigest()[:16]
-
-
-def _count_sent(rows: list[Row]) -> int:
-    return sum(not row.held_out for row in rows)
