@@ -8,7 +8,7 @@ from msgspec import json
 from headrace.features.schema import MAX_EVENT_BYTES, Schema
 from headrace.features.values import MAX_ID_LENGTH
 from headrace.producers.source import Row
-from headrace.stream.envelope import plain_row, to_message
+from headrace.stream.envelope import to_message
 from headrace.stream.log.protocol import Message, TopicPartition
 from headrace.stream.processor.records import BrokenRow, Input
 from headrace.stream.topics import partition_for
@@ -37,18 +37,9 @@ class RecordAccumulator:
 
     def add(self, first: int, rows: list[Row]) -> None:
         """Take rows, which are numbered from `first`."""
-        partition, source = self.partitions[0], self.source
-        # Most rows need no header but their origin, and skip the making of an `Input`.
-        uniform = not (self.delay or self.schema.id or self.partitions[1:])
         for number, row in enumerate(rows, first):
-            if row.held_out:
-                continue
-            if uniform and partition in self._has_schema and not row.problem:
-                value = _encode(row.fields)
-                if len(value) <= MAX_EVENT_BYTES:
-                    self._batch[partition].append(plain_row(value, f"{source}:{row.line}"))
-                    continue
-            self._add(number, row)
+            if not row.held_out:
+                self._add(number, row)
 
     def _add(self, number: int, row: Row) -> None:
         fields, id = row.fields, self._id(row)
