@@ -281,14 +281,14 @@ def test_a_notebook_result_shows_the_dashboard(page):
     expect(card(page.frame_locator("iframe"), "Confusion matrix")).to_contain_text("The hold-out")
 
 
-def test_knowledge_is_fetched_when_seen_and_on_request_and_a_tree_gives_reasons(page, service):
+def test_an_inspection_is_fetched_when_seen_and_on_request_and_a_tree_gives_reasons(page, service):
     service.post("branching/learn", learn_bodies(rows(200))).raise_for_status()
     asked = []
     page.on("request", lambda request: asked.append(request.url.rpartition("/")[2]))
     page.set_viewport_size({"width": 1200, "height": 500})
     page.goto(f"{service.url}/#branching")
     expect(tile(page, "Leader")).to_have_text("tree")
-    assert "exhibits" not in asked
+    assert "figures" not in asked
 
     card(page, "What the models have learned").scroll_into_view_if_needed()
     root = service.http.get("/streams/branching/inspect").json()["knowledge"]["tree"]["tree"]
@@ -296,9 +296,9 @@ def test_knowledge_is_fetched_when_seen_and_on_request_and_a_tree_gives_reasons(
     expect(card(page, "Feature importance").get_by_role("rowheader").first).to_have_text("size")
     with page.expect_response("**/dashboard"):
         pass
-    with page.expect_response("**/exhibits"):
+    with page.expect_response("**/figures"):
         press(page, "Refresh")
-    assert asked.count("exhibits") == 2
+    assert asked.count("figures") == 2
 
     page.get_by_label("size", exact=True).fill("19")
     press(page, "Predict")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from headrace.explain.figures.types import MAX_CLASSES
+from headrace.explain.figures.panels import MAX_CLASSES
 from headrace.service.dashboard.view import MAX_INPUTS, MAX_PAIRS, stream_view
 from headrace.stream.processor import publishing
 from headrace.stream.processor.records import Alert

@@ -29,7 +29,7 @@ def inspect(
     explain
         Instead, explain the answer for one event: COLUMN=VALUE,COLUMN=VALUE or a JSON object.
     """
-    from headrace.cli.views.knowledge import print_answers, print_sections
+    from headrace.cli.views.figures import print_answers, print_sections
     from headrace.cli.views.summary import print_summary
     from headrace.explain.figures import sections
     from headrace.explain.inspection import explanation, inspection

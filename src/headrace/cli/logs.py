@@ -38,10 +38,10 @@ def start_service_log(log_format: str) -> None:
 
 @contextmanager
 def one_alert_of_each_kind() -> Iterator[None]:
-    """A replay packs years into seconds, and every alert of those years would bury its result."""
+    """Log a recurring kind of alert once and count the rest, or a long replay's would flood."""
     seen: Counter[str] = Counter()
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_first(record: logging.LogRecord) -> bool:
         kind = getattr(record, "alert", {}).get("kind")
         if kind not in _RECURRING_ALERTS:
             return True
@@ -50,11 +50,11 @@ def one_alert_of_each_kind() -> Iterator[None]:
 
     handlers = logging.getLogger("headrace").handlers
     for handler in handlers:
-        handler.addFilter(is_news)
+        handler.addFilter(is_first)
     try:
         yield
     finally:
         for handler in handlers:
-            handler.removeFilter(is_news)
+            handler.removeFilter(is_first)
     if more := seen.total() - len(seen):
         say(f"Further alerts like these: {more:,}. --report FILE shows the last 100.")

@@ -1,4 +1,4 @@
-"""Pairs of features that move together, over the whole sample and within its classes."""
+"""Spearman correlations of features, over the whole sample and within its classes."""
 
 from collections import Counter
 from statistics import NormalDist
@@ -14,12 +14,12 @@ MAX_FEATURES = 300
 MAX_PAIRS = 20
 _MAX_CLASSES = 10
 _VALUES_A_CATEGORY = 5
-_FALSE_ALARMS = 0.01
-"""The chance that unrelated features, however many, show any pair at all."""
+_SIGNIFICANCE = 0.01
+"""The chance that unrelated features show any pair at all, by Bonferroni's correction."""
 
 
 def correlations(sample: Sample) -> dict[str, Any]:
-    """Correlate ranks, as Spearman does, so that an outlier neither makes nor hides a pair."""
+    """Ranks are used so that an outlier neither makes nor hides a pair."""
     features = _features(sample)
     names, left_out = list(features)[:MAX_FEATURES], max(0, len(features) - MAX_FEATURES)
     if len(names) < 2:
@@ -29,18 +29,19 @@ def correlations(sample: Sample) -> dict[str, Any]:
     classes = [name for name, _ in counts.most_common(_MAX_CLASSES)]
     groups = [table, *(table[[y == name for y in sample.labels]] for name in classes)]
     tests = len(groups) * len(names) * (len(names) - 1) / 2
-    doubt = -NormalDist().inv_cdf(_FALSE_ALARMS / tests / 2)
-    found, strength = np.stack([_spearman(group, doubt) for group in groups], axis=1)
+    critical_z = -NormalDist().inv_cdf(_SIGNIFICANCE / tests / 2)
+    found, strength = np.stack([_spearman(group, critical_z) for group in groups], axis=1)
 
     strongest = np.triu(strength.max(axis=0), 1)
     pairs: dict[frozenset[str], dict[str, Any]] = {}
     for a, b in sorted(np.argwhere(strongest >= STRONG).tolist(), key=lambda at: -strongest[*at]):
         columns = frozenset(column_of(features[names[at]][0], sample.kinds) for at in (a, b))
         if len(columns) == 2 and columns not in pairs:
-            pair = {"features": [names[a], names[b]], "overall": float(found[0, a, b])}
             within = np.flatnonzero(strength[1:, a, b] >= STRONG)
-            pairs[columns] = pair | {
-                "within": {classes[c]: float(found[c + 1, a, b]) for c in within}
+            pairs[columns] = {
+                "features": [names[a], names[b]],
+                "overall": float(found[0, a, b]),
+                "within": {classes[c]: float(found[c + 1, a, b]) for c in within},
             }
     return {
         "pairs": list(pairs.values())[:MAX_PAIRS],
@@ -68,8 +69,8 @@ def _values(sample: Sample, name: str, category: str | None) -> Array:
     return np.array([np.nan if value is None else value == category for value in given], float)
 
 
-def _spearman(table: Array, doubt: float) -> Array:
-    """Give each pair's correlation, and its size if that is `doubt` deviations beyond chance."""
+def _spearman(table: Array, critical_z: float) -> Array:
+    """Give each pair's correlation, and its absolute value if that is significant, or else 0."""
     known = (~np.isnan(table)).astype(float)
     ranked = np.nan_to_num(np.apply_along_axis(ranks, 0, table))
     both = np.maximum(known.T @ known, 1)
@@ -81,8 +82,8 @@ def _spearman(table: Array, doubt: float) -> Array:
     usual = np.apply_along_axis(_commonest, 0, ranked)
     differing = (known * (ranked != usual)).T @ known
     evidence = np.minimum(both, 4 * np.minimum(differing, differing.T))
-    is_sure = found**2 * (evidence - 1) > doubt**2
-    return np.stack([found, np.abs(found) * is_sure])
+    is_significant = found**2 * (evidence - 1) > critical_z**2
+    return np.stack([found, np.abs(found) * is_significant])
 
 
 def _commonest(values: Array) -> Any:

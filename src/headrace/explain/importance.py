@@ -1,7 +1,6 @@
 """Permutation importance: how much worse a model does when a column's values are shuffled."""
 
 from collections.abc import Callable
-from functools import cached_property
 from math import fsum
 from random import Random
 from statistics import fmean
@@ -17,72 +16,63 @@ from headrace.learners.model import Features, RawPrediction
 MAX_COLUMNS = 100
 _MAX_PREDICTIONS = 8_000
 _MAX_VALUES_READ = 600_000
-_FEWEST_SWAPS, _MOST_SWAPS = 40, 1_000
-_FEWEST_COLUMNS = 5
+_MIN_SWAPS, _MAX_SWAPS = 40, 1_000
+_MIN_COLUMNS = 5
 _ROUNDS = 5
-_USUAL_ERRORS = 0.95
+_ERROR_QUANTILE = 0.95
 
 
-def budget(sample: Sample) -> int:
-    """Say how many predictions one model may be asked for. Large events allow fewer."""
-    return min(_MAX_PREDICTIONS, int(_MAX_VALUES_READ / fmean(map(size, sample.events))))
-
-
-class Shuffling:
+class PermutationImportance:
     """One seeded plan of swaps, so that all columns and models are tried on the same events."""
 
     def __init__(self, sample: Sample, seed: int) -> None:
         self._sample = sample
-        predictions = budget(sample)
-        fewest = min(_FEWEST_SWAPS, len(sample))
-        room = max(_FEWEST_COLUMNS, min(MAX_COLUMNS, predictions // fewest))
+        # Large events allow fewer predictions.
+        mean_size = fmean(map(size, sample.events))
+        predictions = min(_MAX_PREDICTIONS, int(_MAX_VALUES_READ / mean_size))
+        fewest = min(_MIN_SWAPS, len(sample))
+        room = max(_MIN_COLUMNS, min(MAX_COLUMNS, predictions // fewest))
         self.columns = most_related(sample, room)
-        swaps = max(2, min(_MOST_SWAPS, predictions // (len(self.columns) + 1)))
-        self._rows = Random(seed).sample(range(len(sample)), min(len(sample), swaps))
-        self._rounds = min(_ROUNDS, swaps // len(self._rows), len(self._rows) - 1)
-
-    @cached_property
-    def _swaps(self) -> list[tuple[int, int]]:
-        """Each event, and one whose value it takes. The rows are in a random order already."""
-        rows = self._rows
-        shifts = range(1, self._rounds + 1)
-        return [(row, rows[at - shift]) for shift in shifts for at, row in enumerate(rows)]
+        swaps = max(2, min(_MAX_SWAPS, predictions // (len(self.columns) + 1)))
+        rows = self._rows = Random(seed).sample(range(len(sample)), min(len(sample), swaps))
+        shifts = range(1, min(_ROUNDS, swaps // len(rows), len(rows) - 1) + 1)
+        self._swaps = [(row, rows[at - shift]) for shift in shifts for at, row in enumerate(rows)]
+        """Each event, and one whose value it takes."""
 
     def importance(self, predict: Callable[[Features], RawPrediction]) -> dict[str, Any]:
         """The shares sum to 1, or are all 0 if no column helps the model."""
         sample = self._sample
         before = {row: predict(sample.events[row]) for row in self._rows}
-        harm = _harm(before, sample.labels)
+        increase = _loss_increase(before, sample.labels)
         rises = {}
         for column in self.columns:
-            harms = []
+            increases = []
             for row, donor in self._swaps:
                 own, other = (sample.pieces[at].get(column, MISSING) for at in (row, donor))
                 if own != other and before[row] is not None:
                     after = predict(swapped(sample.events[row], own, other))
-                    harms.append(0.0 if after is None else harm(row, after))
-            rises[column] = max(0.0, fsum(harms))
+                    increases.append(0.0 if after is None else increase(row, after))
+            rises[column] = max(0.0, fsum(increases))
         total = fsum(rises.values()) or 1.0
+        ranked = sorted(rises, key=lambda name: -rises[name])
         return {
-            "shares": {
-                name: rises[name] / total for name in sorted(rises, key=lambda n: -rises[n])
-            },
+            "shares": {name: rises[name] / total for name in ranked},
             "events": len(self._rows),
             "columns_left_out": len(sample.columns) - len(self.columns),
         }
 
 
-def _harm(before: dict[int, Any], labels: list[Any]) -> Callable[[int, Any], float]:
-    """Build the measure of how much worse an answer is than the event's first."""
-    answered = [row for row, guess in before.items() if guess is not None]
+def _loss_increase(before: dict[int, Any], labels: list[Any]) -> Callable[[int, Any], float]:
+    """Give a function: by how much an event's loss rises if it gets another prediction."""
+    answered = [row for row, prediction in before.items() if prediction is not None]
     if not answered or labels[answered[0]] is None:
         return lambda row, after: _distance(before[row], after)
     if isinstance(labels[answered[0]], str):
         return lambda row, after: _brier(after, labels[row]) - _brier(before[row], labels[row])
 
-    # One wild label would outweigh all the others, so its error counts as a large usual one.
+    # Errors are winsorised, or one outlying label would outweigh all the others.
     errors = {row: before[row] - labels[row] for row in answered}
-    limit = float(np.quantile(np.abs(list(errors.values())), _USUAL_ERRORS, method="lower"))
+    limit = float(np.quantile(np.abs(list(errors.values())), _ERROR_QUANTILE, method="lower"))
 
     def squared(row: int, after: float) -> float:
         change = float(after - before[row])

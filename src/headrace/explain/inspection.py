@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.errors import ConfigError, suggest
 from headrace.explain.correlation import correlations
-from headrace.explain.importance import Shuffling
+from headrace.explain.importance import PermutationImportance
 from headrace.explain.model_summary import model_summary
 from headrace.explain.reasons import why
 from headrace.explain.sample import Sample
@@ -18,7 +18,7 @@ from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.report import model_sets_of, pooled_scores, report
 from headrace.stream.processor.state import State
 
-FEWEST_EXAMPLES = 10
+MIN_SAMPLE = 10
 MAX_REASONS = 20
 
 
@@ -45,19 +45,19 @@ def inspection(states: Sequence[State], models: Sequence[str] = ()) -> dict[str,
     }
     if (model_set := predictor.state.model_set) and model_set.steps:
         found["steps"] = model_set.steps.describe()
-    if len(sample) < FEWEST_EXAMPLES:
+    if len(sample) < MIN_SAMPLE:
         return found
 
     found["correlations"] = correlations(sample)
-    shuffling = Shuffling(sample, predictor.state.settings.seed)
+    permutations = PermutationImportance(sample, predictor.state.settings.seed)
     scores = pooled_scores(model_sets_of(states))
     for name in examined:
-        found["importance"][name] = shuffling.importance(partial(predictor.predict_with, name))
-        if isinstance(findings := scores[name], UnsupervisedMetrics):
-            guesses = [predictor.predict_with(name, x) for x in sample.events]
-            if any(isinstance(guess, float) for guess in guesses):
-                found["anomalies"][name] = anomalies(predictor, name, sample, guesses, findings)
-            elif drawn := cluster_map(sample, guesses):
+        found["importance"][name] = permutations.importance(partial(predictor.predict_with, name))
+        if isinstance(metrics := scores[name], UnsupervisedMetrics):
+            predictions = [predictor.predict_with(name, x) for x in sample.events]
+            if any(isinstance(prediction, float) for prediction in predictions):
+                found["anomalies"][name] = anomalies(predictor, name, sample, predictions, metrics)
+            elif drawn := cluster_map(sample, predictions):
                 found["clusters"][name] = drawn
     return found
 
@@ -70,9 +70,9 @@ def explanation(
     x, _ = predictor.state.columns.encode(fields)
     answers = {}
     for name in chosen(report(states), models):
-        vote = to_prediction(predictor.predict_with(name, x))
-        reasons = why(predictor, name, x, vote.value, MAX_REASONS)
-        answers[name] = {"value": vote.value, "proba": vote.proba, "why": reasons}
+        answer = to_prediction(predictor.predict_with(name, x))
+        reasons = why(predictor, name, x, answer.value, MAX_REASONS)
+        answers[name] = {"value": answer.value, "proba": answer.proba, "why": reasons}
     return answers
 
 

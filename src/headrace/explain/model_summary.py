@@ -1,4 +1,4 @@
-"""What each model says that it has learned. Counts are added up over the shards."""
+"""A model's summary of its own parameters. Naive Bayes's counts are added up over the shards."""
 
 from collections.abc import Sequence
 from typing import Any

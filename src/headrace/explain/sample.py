@@ -53,9 +53,8 @@ class Sample:
 
     def numbers(self) -> list[str]:
         """Name the number features, those that are most often present first."""
-        return [
-            name for name, _ in Counter(n for x in self.events for n in x.numbers).most_common()
-        ]
+        counts = Counter(name for x in self.events for name in x.numbers)
+        return [name for name, _ in counts.most_common()]
 
     def values(self, number: str) -> Array:
         """A missing value is NaN."""

@@ -1,6 +1,7 @@
-"""Choosing which columns to examine, when there are too many for all."""
+"""Univariate screening by analysis of variance, for when there are too many columns to shuffle."""
 
 from collections import defaultdict
+from heapq import nlargest
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def most_related(sample: Sample, limit: int) -> list[str]:
         for name, piece in pieces.items():
             present[name][row] = piece
     targets = _targets(sample.labels)
-    return sorted(sample.columns, key=lambda name: -_relation(present[name], targets))[:limit]
+    scores = {name: _variance_explained(present[name], targets) for name in sample.columns}
+    return nlargest(limit, scores, key=scores.__getitem__)
 
 
 def _targets(labels: list[Any]) -> Array:
@@ -32,7 +34,7 @@ def _targets(labels: list[Any]) -> Array:
     return centred
 
 
-def _relation(pieces: dict[int, Features], targets: Array) -> float:
+def _variance_explained(pieces: dict[int, Features], targets: Array) -> float:
     """The labels' variance between groups of like values, beyond what chance would give."""
     values = list(pieces.values())
     if values[0].texts:

@@ -1,4 +1,4 @@
-"""What models with no target make of the sample: a map of it, and its strangest events."""
+"""Inspecting models with no target: a map of the clusters, and the most anomalous events."""
 
 from collections.abc import Sequence
 from heapq import nlargest
@@ -43,7 +43,7 @@ def anomalies(
     name: str,
     sample: Sample,
     scores: Sequence[Any],
-    findings: UnsupervisedMetrics,
+    metrics: UnsupervisedMetrics,
 ) -> dict[str, Any]:
     """`recent` were given as the events came. The sample is scored as the model now stands."""
     rated = [row for row, score in enumerate(scores) if score is not None]
@@ -56,11 +56,11 @@ def anomalies(
         shown = dict.fromkeys([*(column for column, _ in why if column in fields), *fields])
         features = {column: fields[column] for column in list(shown)[:_FIELDS_SHOWN]}
         strangest.append({"score": scores[row], "features": features, "why": why})
-    return {"recent": list(findings.recent)[-MAX_SCORES:], "strangest": strangest}
+    return {"recent": list(metrics.recent)[-MAX_SCORES:], "strangest": strangest}
 
 
 def _components(table: Array) -> Array:
-    """Columns are standardised, and their extremes drawn in so that one event is not an axis."""
+    """PCA of standardised columns. Outliers are clipped, so that one event is not an axis."""
     low, high = np.nanquantile(table, _TAILS, axis=0, method="nearest")
     clipped = np.clip(table, low - (high - low) / 2, high + (high - low) / 2)
     spread = np.nanstd(clipped, axis=0)

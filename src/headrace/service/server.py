@@ -35,8 +35,7 @@ class Listener:
 
     @contextmanager
     def serving(self, host: Host) -> Iterator[None]:
-        # A request needs the interpreter several times, and each time waits this long for it
-        # while a replay is being learned.
+        # A request takes the GIL several times, and waits this long each time during learning.
         sys.setswitchinterval(0.001)
         logging.getLogger("uvicorn").handlers = logging.getLogger("headrace").handlers
         config = uvicorn.Config(

@@ -1,93 +1,93 @@
-"""Exhibits of what a model says about itself. Each key of its description may give one."""
+"""Figures of a model's summary of its own parameters. Each key of the summary may give one."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from headrace.explain.figures.types import (
-    MAX_CLASSES,
+from headrace.explain.figures.formatting import (
     MAX_ROWS,
-    Bars,
-    Exhibit,
-    Table,
-    Tree,
-    beyond,
     largest,
     listed,
     percent,
     short,
+    truncation,
 )
+from headrace.explain.figures.panels import MAX_CLASSES, Bars, DataTable, Figure, TreeDiagram
 from headrace.learners.model import NOISE
 
-Described = dict[str, Any]
+Summary = dict[str, Any]
 _WORDS_SHOWN = 10
 _VALUES_A_COLUMN = 5
 _COLUMNS_OF_A_CENTRE = 6
 
 
-def exhibits(described: Described) -> Iterator[Exhibit]:
-    made = (build(described) for key, build in _BUILDERS.items() if described.get(key))
-    return (exhibit for exhibit in made if exhibit.figures)
+def figures(summary: Summary) -> Iterator[Figure]:
+    shards = summary.get("shards", [summary])
+    for number, shard in enumerate(shards):
+        for key, build in _BUILDERS.items():
+            if shard.get(key) and (figure := build(shard)).panels:
+                figure.title += f", shard {number}" if len(shards) > 1 else ""
+                yield figure
 
 
-def _priors(described: Described) -> Exhibit:
-    priors = described["priors"]
-    note = "Each class's share of the learned events." + beyond(priors, MAX_CLASSES, "classes")
-    return Exhibit("Priors", note, [Bars(largest(priors, MAX_CLASSES), "share")])
+def _priors(summary: Summary) -> Figure:
+    priors = summary["priors"]
+    note = "Each class's share of the learned events." + truncation(priors, "classes", MAX_CLASSES)
+    return Figure("Priors", note, [Bars(largest(priors, MAX_CLASSES), "share")])
 
 
-def _numbers(described: Described) -> Exhibit:
-    numbers, classes = described["numbers"], _classes(described)
+def _numbers(summary: Summary) -> Figure:
+    numbers, classes = summary["numbers"], _classes(summary)
     rows = [
         [name, *(_spread(fits.get(label)) for label in classes)]
         for name, fits in list(numbers.items())[:MAX_ROWS]
     ]
     note = "The mean ± one standard deviation in each class, leaving out far outliers."
-    note += beyond(numbers, MAX_ROWS, "columns")
-    return Exhibit("Means and deviations", note, [Table(["column", *classes], rows)])
+    note += truncation(numbers, "columns")
+    return Figure("Means and deviations", note, [DataTable(["column", *classes], rows)])
 
 
-def _categories(described: Described) -> Exhibit:
-    columns, classes = described["categories"], _classes(described)
+def _categories(summary: Summary) -> Figure:
+    columns, classes = summary["categories"], _classes(summary)
     rows = [
         [f"{name} = {value}", *(counts.get(label, 0) for label in classes)]
         for name, values in list(columns.items())[:MAX_ROWS]
         for value, counts in list(values.items())[:_VALUES_A_COLUMN]
     ]
     note = "How often each column's commonest values came with each class."
-    note += beyond(columns, MAX_ROWS, "columns")
-    return Exhibit("Counts by class", note, [Table(["value", *classes], rows)])
+    note += truncation(columns, "columns")
+    return Figure("Counts by class", note, [DataTable(["value", *classes], rows)])
 
 
-def _telling(described: Described) -> Exhibit:
+def _telling(summary: Summary) -> Figure:
     note = "The words and values that say most for an answer."
-    return _weights("Most telling", note, described["telling"], _WORDS_SHOWN)
+    return _weights("Most telling", note, summary["telling"], _WORDS_SHOWN)
 
 
-def _coefficients(described: Described) -> Exhibit:
+def _coefficients(summary: Summary) -> Figure:
     note = "The largest weights. A number's is for one standard deviation."
-    weights = described["coefficients"]
+    weights = summary["coefficients"]
     if len(weights) == 2 and isinstance(weights[last := max(weights)], dict):
         # Two classes' weights mirror each other.
         weights = {f"for {last} (+), and for {min(weights)} (-)": weights[last]}
     return _weights("Coefficients", note, weights, MAX_ROWS)
 
 
-def _weights(title: str, note: str, weights: dict[str, Any], limit: int) -> Exhibit:
+def _weights(title: str, note: str, weights: dict[str, Any], limit: int) -> Figure:
     """A classifier has weights for each class, and a regressor one set."""
     by_class = weights if isinstance(next(iter(weights.values())), dict) else {"": weights}
     shown = sorted(by_class)[:MAX_CLASSES]
     bars = [Bars(largest(by_class[c], limit), "weight", c) for c in shown if by_class[c]]
-    return Exhibit(title, note + beyond(by_class, MAX_CLASSES, "classes"), bars)
+    return Figure(title, note + truncation(by_class, "classes", MAX_CLASSES), bars)
 
 
-def _tree(described: Described) -> Exhibit:
-    trees = len(described.get("trees", ()))
+def _tree(summary: Summary) -> Figure:
+    trees = len(summary.get("trees", ()))
     note = f"One of the forest's {trees:,} trees. " if trees > 1 else ""
     note += "Each leaf has its answer and its number of events, and … marks where more follows."
-    return Exhibit("Tree", note, [_node(described["tree"])])
+    return Figure("Tree", note, [_node(summary["tree"])])
 
 
-def _node(node: dict[str, Any]) -> Tree:
+def _node(node: dict[str, Any]) -> TreeDiagram:
     question = node.get("test")
     if "threshold" in node:
         question = f"{node['feature']} ≤ {short(node['threshold'])}"
@@ -95,21 +95,21 @@ def _node(node: dict[str, Any]) -> Tree:
         question = f"{node['feature']} = {node['equals']}"
     answer = node.get("value")
     branches = [_node(node[side]) for side in ("left", "right") if side in node]
-    return Tree(
+    return TreeDiagram(
         question, answer, node.get("shares", {}).get(answer), round(node["count"]), branches
     )
 
 
-def _clusters(described: Described) -> Exhibit:
-    clusters = sorted(described["clusters"], key=lambda each: -each["count"])
-    noise = [{"name": NOISE, "count": described["noise"]}] if described.get("noise") else []
+def _clusters(summary: Summary) -> Figure:
+    clusters = sorted(summary["clusters"], key=lambda each: -each["count"])
+    noise = [{"name": NOISE, "count": summary["noise"]}] if summary.get("noise") else []
     total = sum(each["count"] for each in clusters + noise) or 1
     rows = [
         [each["name"], _centre(each), each["count"], percent(each["count"] / total)]
         for each in clusters[:MAX_ROWS] + noise
     ]
-    note = "Sizes and centres, the largest first." + beyond(clusters, MAX_ROWS, "clusters")
-    return Exhibit("Clusters", note, [Table(["cluster", "centre", "events", "share"], rows, 2)])
+    note = "Sizes and centres, the largest first." + truncation(clusters, "clusters")
+    return Figure("Clusters", note, [DataTable(["cluster", "centre", "events", "share"], rows, 2)])
 
 
 def _centre(cluster: dict[str, Any]) -> str:
@@ -117,15 +117,15 @@ def _centre(cluster: dict[str, Any]) -> str:
     return listed(values[:_COLUMNS_OF_A_CENTRE]) + (", …" if values[_COLUMNS_OF_A_CENTRE:] else "")
 
 
-def _classes(described: Described) -> list[str]:
-    return sorted(name for name, _ in largest(described["priors"], MAX_CLASSES))
+def _classes(summary: Summary) -> list[str]:
+    return sorted(name for name, _ in largest(summary["priors"], MAX_CLASSES))
 
 
 def _spread(fit: dict[str, float] | None) -> str | None:
     return f"{short(fit['mean'])} ± {short(fit['deviation'])}" if fit else None
 
 
-_BUILDERS: dict[str, Callable[[Described], Exhibit]] = {
+_BUILDERS: dict[str, Callable[[Summary], Figure]] = {
     "priors": _priors,
     "numbers": _numbers,
     "categories": _categories,

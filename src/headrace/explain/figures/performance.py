@@ -1,24 +1,18 @@
-"""Exhibits that any model has, from what it answers."""
+"""Figures worked out from a model's predictions: importance, confusion, clusters, anomalies."""
 
 from collections.abc import Iterator
 from math import log10
 from typing import Any
 
-from msgspec.structs import replace
-
 from headrace.explain.figures import model_summary
-from headrace.explain.figures.confusion import matrix
-from headrace.explain.figures.types import (
-    MAX_ROWS,
+from headrace.explain.figures.formatting import largest, listed, percent, truncation
+from headrace.explain.figures.panels import (
     Bars,
-    Exhibit,
+    DataTable,
+    Figure,
     Scatter,
-    Table,
     Trace,
-    beyond,
-    largest,
-    listed,
-    percent,
+    confusion_matrix,
 )
 from headrace.learners.model import NOISE
 
@@ -26,31 +20,22 @@ _FIELDS_SHOWN = 6
 _SCORE_TICKS = ["0", "0.9", "0.99", "0.999", "0.9999"]
 
 
-def exhibits(found: dict[str, Any], name: str) -> Iterator[Exhibit]:
+def figures(found: dict[str, Any], name: str) -> Iterator[Figure]:
     if drawn := found["clusters"].get(name):
         yield _cluster_map(drawn)
     if anomalies := found["anomalies"].get(name):
         yield from _anomalies(anomalies)
     has_target, importance = bool(found["target"]), found["importance"].get(name)
-    tested = [_importance(importance, has_target)] if importance else []
-    tested += _confusion(found["models"][name])
-    told = list(_told(found["knowledge"][name]))
+    measured = [_importance(importance, has_target)] if importance else []
+    measured += _confusion(found["models"][name])
+    summary = list(model_summary.figures(found["knowledge"][name]))
     # With no target, the clusters belong beside their map.
-    yield from tested + told if has_target else told + tested
+    yield from measured + summary if has_target else summary + measured
 
 
-def _told(described: dict[str, Any]) -> Iterator[Exhibit]:
-    shards = described.get("shards", [described])
-    for number, shard in enumerate(shards):
-        suffix = f", shard {number}" if shards[1:] else ""
-        yield from (replace(e, title=e.title + suffix) for e in model_summary.exhibits(shard))
-
-
-def _importance(importance: dict[str, Any], has_target: bool) -> Exhibit:
-    shares, effect = (
-        importance["shares"],
-        "harm done" if has_target else "change made to the answers",
-    )
+def _importance(importance: dict[str, Any], has_target: bool) -> Figure:
+    shares = importance["shares"]
+    effect = "harm done" if has_target else "change made to the answers"
     helps = any(shares.values())
     note = f"Each column's share of the {effect} by shuffling its values"
     note = note if helps else "Nothing was lost by shuffling any column's values"
@@ -59,17 +44,17 @@ def _importance(importance: dict[str, Any], has_target: bool) -> Exhibit:
         which = "least related to the target" if has_target else "last"
         note += f" The {left_out:,} columns that are {which} were not tried."
     if not helps:
-        return Exhibit("Feature importance", note)
-    note += beyond(shares, MAX_ROWS, "columns")
-    return Exhibit("Feature importance", note, [Bars(largest(shares), "share")])
+        return Figure("Feature importance", note)
+    note += truncation(shares, "columns")
+    return Figure("Feature importance", note, [Bars(largest(shares), "share")])
 
 
-def _confusion(spans: dict[str, Any]) -> Iterator[Exhibit]:
+def _confusion(spans: dict[str, Any]) -> Iterator[Figure]:
     held_out = bool(spans.get("holdout", {}).get("confusion"))
     scores = spans["holdout" if held_out else "total"]
     if not scores.get("confusion"):
         return
-    drawn, rates = matrix(scores["confusion"]), scores["classes"]
+    drawn, rates = confusion_matrix(scores["confusion"]), scores["classes"]
     rows = [
         [name, percent(rates[name]["sensitivity"]), percent(rates[name]["specificity"])]
         for name in drawn.classes
@@ -78,33 +63,33 @@ def _confusion(spans: dict[str, Any]) -> Iterator[Exhibit]:
     events = "The hold-out" if held_out else "Every event, as predicted before it was learned"
     if scores["abstained"]:
         events += f", with {scores['abstained']:,} unanswered"
-    yield Exhibit(
+    yield Figure(
         "Confusion matrix",
         f"{events}. Rows are actual, and columns predicted. Sensitivity is the share of a class "
         "that was found, and specificity the share of the rest that was not taken for it.",
-        [drawn, Table(["class", "sensitivity", "specificity"], rows)],
+        [drawn, DataTable(["class", "sensitivity", "specificity"], rows)],
     )
 
 
-def _cluster_map(drawn: dict[str, Any]) -> Exhibit:
+def _cluster_map(drawn: dict[str, Any]) -> Figure:
     groups: dict[str, list[tuple[float, float]]] = {}
     for across, up, cluster in drawn["points"]:
         groups.setdefault(cluster, []).append((across, up))
     names = sorted(groups, key=lambda name: (name == NOISE, len(name), name))
-    return Exhibit(
+    return Figure(
         "Map of the clusters",
         f"{len(drawn['points']):,} learned events, in the clusters that they would get now.",
         [Scatter(drawn["axes"], [(name, groups[name]) for name in names])] if names else [],
     )
 
 
-def _anomalies(anomalies: dict[str, Any]) -> Iterator[Exhibit]:
+def _anomalies(anomalies: dict[str, Any]) -> Iterator[Figure]:
     if recent := anomalies["recent"]:
         note = f"The last {len(recent):,} events, oldest first. The nearer to 1, the stranger."
-        # All that matters is close to 1, so each further nine gets as much room as the first.
+        # A log scale of 1 - score, as all that matters is close to 1.
         nines = len(_SCORE_TICKS) - 1
         heights = [-log10(max(1 - score, 10**-nines)) / nines for score in recent]
-        yield Exhibit("Anomaly scores", note, [Trace(heights, _SCORE_TICKS)])
+        yield Figure("Anomaly scores", note, [Trace(heights, _SCORE_TICKS)])
     rows = [
         [
             listed(list(each["features"].items())[:_FIELDS_SHOWN]),
@@ -114,4 +99,4 @@ def _anomalies(anomalies: dict[str, Any]) -> Iterator[Exhibit]:
         for each in anomalies["strangest"]
     ]
     note = "Those of the kept sample that score highest now."
-    yield Exhibit("Strangest events", note, [Table(["event", "mostly for", "score"], rows, 2)])
+    yield Figure("Strangest events", note, [DataTable(["event", "mostly for", "score"], rows, 2)])

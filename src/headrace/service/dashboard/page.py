@@ -10,11 +10,11 @@ from msgspec import json
 
 _STYLES = (
     *("theme.css", "layout.css", "tiles.css", "charts.css", "tables.css", "forms.css"),
-    "knowledge.css",
+    "inspection.css",
 )
 _SHARED_SCRIPTS = (
     *("dom.js", "axes.js", "curves.js", "fit.js", "scores.js", "lists.js"),
-    *("figures.js", "tree.js", "knowledge.js", "stream.js"),
+    *("figures.js", "tree.js", "inspection.js", "stream.js"),
 )
 _LIVE_SCRIPTS = ("api.js", "trial.js", "labelling.js", "live.js")
 _SAVED_SCRIPTS = ("saved.js",)

@@ -23,15 +23,14 @@ def curve(states: Sequence[State], report: dict[str, Any]) -> dict[str, Any]:
     if not shards:
         return {"learned": [], "scores": {}}
     busiest = max(shards, key=lambda state: state.counts.learned)
-    marks = [
-        each.learned for each in busiest.history.curve if each.learned < busiest.counts.learned
-    ]
-    moments = [_points_at(shards, mark, busiest.counts.learned) for mark in marks]
+    last = busiest.counts.learned
+    counts = [point.learned for point in busiest.history.curve if point.learned < last]
+    points_by_count = [_points_at(shards, count, last) for count in counts]
     metric = HEADLINE[model_sets[0].task]
     return {
-        "learned": [_place(mark, busiest, states) for mark in marks] + [report["learned"]],
+        "learned": [_position(count, busiest, states) for count in counts] + [report["learned"]],
         "scores": {
-            name: [_pooled(points, name, report["window"]) for points in moments]
+            name: [_pooled(points, name, report["window"]) for points in points_by_count]
             + [scores["rolling"][metric]]
             for name, scores in report["models"].items()
         },
@@ -40,15 +39,15 @@ def curve(states: Sequence[State], report: dict[str, Any]) -> dict[str, Any]:
 
 def alerts(states: Sequence[State]) -> list[dict[str, Any]]:
     """Oldest first. `at` is an alert's place on the curve."""
-    placed = [
-        alert | {"at": _place(alert["learned"], state, states)}
+    positioned = [
+        alert | {"at": _position(alert["learned"], state, states)}
         for state in states
         for alert in state.history.alerts
     ]
-    return sorted(placed, key=lambda alert: alert["at"])[-_MAX_ALERTS:]
+    return sorted(positioned, key=lambda alert: alert["at"])[-_MAX_ALERTS:]
 
 
-def _place(learned: int, shard: State, states: Sequence[State]) -> int:
+def _position(learned: int, shard: State, states: Sequence[State]) -> int:
     return learned * sum(state.counts.learned for state in states) // max(1, shard.counts.learned)
 
 

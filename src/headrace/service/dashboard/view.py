@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from headrace.explain.figures import sections
-from headrace.explain.figures.confusion import by_frequency, matrix
+from headrace.explain.figures.panels import by_frequency, confusion_matrix
 from headrace.explain.inspection import inspection
 from headrace.features.schema import FEATURE_KINDS
 from headrace.learners import registry
@@ -47,7 +47,7 @@ def stream_view(states: Sequence[State], final: dict[str, Any] | None = None) ->
         "curve": _curves(states, whole),
         "alerts": alerts(states),
         "rejected": rejected[-_MAX_REJECTED:],
-        "confusion": asdict(matrix(confusion)) if classes else None,
+        "confusion": asdict(confusion_matrix(confusion)) if classes else None,
         "pairs": _pairs(states),
         "unsure": unsure(states)[:_MAX_UNSURE],
     }
@@ -60,7 +60,7 @@ def figures_view(found: dict[str, Any]) -> dict[str, Any]:
 def saved_view(states: Sequence[State], final: dict[str, Any] | None = None) -> dict[str, Any]:
     """All that a page with no server can show. A `final` report may add hold-out scores."""
     found = inspection(states) | (final or {})
-    return stream_view(states, final) | {"knowledge": figures_view(found)}
+    return stream_view(states, final) | {"inspection": figures_view(found)}
 
 
 def _curves(states: Sequence[State], whole: dict[str, Any]) -> dict[str, Any]:

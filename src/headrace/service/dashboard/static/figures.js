@@ -1,4 +1,4 @@
-// The figures of an inspection, one function for each kind that the service sends.
+// The panels of an inspection's figures, one function for each kind that the service sends.
 
 const COLOURS = 8;
 const signed = (value) => `${value > 0 ? "+" : ""}${brief(value)}`;

@@ -66,8 +66,8 @@ function showTrouble(name, trouble) {
 
 function pageOf(name) {
   if (!pages.has(name)) {
-    const knowledge = new Knowledge(() => callStream(name, "figures"));
-    pages.set(name, new StreamPage(knowledge, new Labelling(name), new Trial(name)));
+    const inspection = new Inspection(() => callStream(name, "figures"));
+    pages.set(name, new StreamPage(inspection, new Labelling(name), new Trial(name)));
   }
   return pages.get(name);
 }

@@ -8,7 +8,7 @@ const unsure = {
     patch(this.node, report.verdicts && unsureList(messages, report.verdicts.positive));
   },
 };
-const page = new StreamPage(new Knowledge(), unsure);
+const page = new StreamPage(new Inspection(), unsure);
 
 function showChosen() {
   showStreams(names);

@@ -11,8 +11,8 @@ class StreamPage {
   rejected = html("div");
 
   /** The live page passes the parts that talk to the service. Each has a node and an update. */
-  constructor(knowledge, unsure, trial) {
-    this.parts = [this.curves, knowledge, unsure, trial].filter(present);
+  constructor(inspection, unsure, trial) {
+    this.parts = [this.curves, inspection, unsure, trial].filter(present);
     this.filter = card(trial ? "filter" : "filter wide", "Filter", this.verdicts, unsure.node);
     this.scoresCard = card("scores", "Scores", this.scores);
     this.fitCard = card("fit", "Predicted against actual", this.fit);
@@ -26,7 +26,7 @@ class StreamPage {
       this.fitCard,
       trial?.node,
       this.filter,
-      knowledge.node,
+      inspection.node,
       card("alerts", "Alerts", this.alerts),
       card("rejected", "Rejected records", this.rejected),
     );

@@ -1,17 +1,17 @@
 // What the models have learned. It is costly, so the live page asks once when it comes into view.
 
-const FIGURES = {
+const PANELS = {
   Bars: bars,
-  Table: plainTable,
+  DataTable: plainTable,
   Matrix: confusionMatrix,
-  Tree: treePicture,
+  TreeDiagram: treePicture,
   Scatter: clusterMap,
   Trace: trace,
 };
 const ONE_COLUMN = matchMedia("(max-width: 900px)");
-const EXHIBIT_PADDING = 46;
+const FIGURE_PADDING = 46;
 
-class Knowledge {
+class Inspection {
   found = null;
   /** The model on show, without its parameters, since another variant may take the lead. */
   chosen = null;
@@ -21,10 +21,10 @@ class Knowledge {
   status = html("p", { class: "hint", role: "status" });
   refresh = html("button", { hidden: "" }, "Refresh");
   tabs = html("div", { class: "tabs", role: "group", "aria-label": "Model" });
-  exhibits = html("div", { class: "exhibits" });
+  figures = html("div", { class: "figures" });
   node = html(
     "section",
-    { class: "knowledge wide", "aria-label": "What the models have learned" },
+    { class: "inspection wide", "aria-label": "What the models have learned" },
     html(
       "header",
       { class: "row" },
@@ -32,7 +32,7 @@ class Knowledge {
       this.refresh,
     ),
     this.tabs,
-    this.exhibits,
+    this.figures,
   );
 
   /** A saved page has nothing to `ask`, as its views hold it all. */
@@ -54,13 +54,13 @@ class Knowledge {
     if (this.view && view.report.forgotten !== this.view.report.forgotten) this.stale = true;
     if (this.stale && this.state !== "busy") {
       Object.assign(this, { stale: false, found: null, state: "idle" });
-      patch(this.exhibits);
+      patch(this.figures);
     }
     this.view = view;
     this.node.hidden = !view.report.learned;
     if (this.node.hidden) return;
     if (this.ask && this.inView && this.state === "idle") this.load();
-    const found = view.knowledge ?? this.found;
+    const found = view.inspection ?? this.found;
     if (found === this.found && this.width === this.node.clientWidth) return;
     this.found = found;
     this.draw();
@@ -94,27 +94,27 @@ class Knowledge {
         { "data-model": family(each), "aria-pressed": `${each === shown}` },
         each.model,
       );
-    const inner = this.width / (ONE_COLUMN.matches ? 1 : 2) - EXHIBIT_PADDING;
+    const inner = this.width / (ONE_COLUMN.matches ? 1 : 2) - FIGURE_PADDING;
     const sections = this.found.sections.filter((each) => each === shown || !each.model);
     patch(this.tabs, models.map(tab));
     patch(
-      this.exhibits,
-      sections.map(({ exhibits }) => exhibits.map((each) => exhibit(each, inner))),
+      this.figures,
+      sections.map(({ figures }) => figures.map((each) => figureCard(each, inner))),
     );
   }
 }
 
-function exhibit({ title, note, figures }, width) {
-  const isWide = figures.some(({ type, header }) => type === "Tree" || header?.length > 5);
+function figureCard({ title, note, panels }, width) {
+  const isWide = panels.some(({ type, header }) => type === "TreeDiagram" || header?.length > 5);
   return html(
     "section",
-    { class: `card exhibit${isWide ? " wide" : ""}`, "aria-label": title },
+    { class: `card figure${isWide ? " wide" : ""}`, "aria-label": title },
     html("h3", {}, title),
     hint(note),
     html(
       "div",
-      { class: figures.length > 1 && figures[0].type === "Bars" && "side-by-side" },
-      figures.map((figure) => FIGURES[figure.type](figure, width)),
+      { class: panels.length > 1 && panels[0].type === "Bars" && "side-by-side" },
+      panels.map((panel) => PANELS[panel.type](panel, width)),
     ),
   );
 }

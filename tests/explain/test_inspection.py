@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 from headrace.errors import ConfigError
 from headrace.explain.correlation import correlations
 from headrace.explain.figures import sections
-from headrace.explain.importance import Shuffling
+from headrace.explain.importance import PermutationImportance
 from headrace.explain.inspection import inspection
 from headrace.explain.sample import Sample
 from headrace.stream.processor.sample import Examples
@@ -35,7 +35,7 @@ def pairs_in(records):
 
 
 def notes(found):
-    return " ".join(each.note for section in sections(found) for each in section.exhibits)
+    return " ".join(each.note for section in sections(found) for each in section.figures)
 
 
 @pytest.mark.parametrize("model", ["arf", "linear"])
@@ -77,7 +77,7 @@ def test_a_wide_stream_gets_bounded_work_on_its_likeliest_columns():
         calls.append(x)
         return {str(x.numbers["c777"] > 0): 1.0}
 
-    found = Shuffling(Sample.of([state]), seed=0).importance(predict)
+    found = PermutationImportance(Sample.of([state]), seed=0).importance(predict)
     assert found["shares"]["c777"] == 1 and len(calls) < 700
     assert found["columns_left_out"] == 1_000 - len(found["shares"]) > 900
 
@@ -121,7 +121,7 @@ def test_shards_pool_their_samples_and_show_each_tree():
     states = [state_of(rows(60, seed=seed), "tree") for seed in range(2)]
     found = inspection([*states, Driver().state])
     assert found["sample"] == 120
-    assert {"Tree, shard 0", "Tree, shard 1"} <= {e.title for e in sections(found)[0].exhibits}
+    assert {"Tree, shard 0", "Tree, shard 1"} <= {e.title for e in sections(found)[0].figures}
 
 
 def test_a_state_with_no_sample_says_so_and_still_gives_reasons():
