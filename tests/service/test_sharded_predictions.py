@@ -1,0 +1,63 @@
+"""Every way in gives the same answer for a stream of several shards."""
+
+import json
+import subprocess
+from contextlib import closing
+
+import pytest
+
+import headrace
+from headrace.producers.mail.identity import identify
+from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.store.recovery import read_states
+from tests import support
+from tests.service.running import start_service
+
+MODELS = ["multinomial-nb", "linear"]
+NOTES = ["huge vast heavy wide", "tiny light slim wee", "a huge tiny box"]
+
+
+def mail(note):
+    return f"Subject: parcel\n\n{note}\n".encode()
+
+
+def fields(note):
+    return identify(mail(note))[1]
+
+
+def test_http_predict_filter_and_load_agree(tmp_path):
+    state, asked = tmp_path / ".headrace", [fields(note) for note in NOTES]
+    columns = dict.fromkeys(asked[0], "text")
+    stream = {"target": "y", "columns": columns, "models": MODELS, "positive": "spam", "shards": 2}
+    examples = [
+        {"features": fields(row["note"]), "label": "spam" if row["y"] == "big" else "ham", "id": n}
+        for n, row in enumerate(support.rows(400))
+    ]
+    with start_service(tmp_path, {"streams": {"mail": stream}}) as service:
+        service.post("mail/learn", examples).raise_for_status()
+        expected = service.post("mail/predict", [{"features": each} for each in asked]).json()
+        service.process.terminate()
+        assert service.process.wait() == 0
+    assert [each["verdict"] for each in expected[:2]] == ["spam", "ham"]
+
+    # The shards differ, so no way in can pass by asking only one.
+    with closing(EmbeddedLog(state)) as log:
+        shards = [support.predict(each, asked[2]) for each in read_states(log, "mail")]
+    for model in MODELS:
+        one, other = (each.models[model].proba["spam"] for each in shards)
+        assert abs(one - other) > 0.001
+        assert expected[2]["models"][model]["proba"]["spam"] == pytest.approx((one + other) / 2)
+
+    file = support.write_csv(tmp_path / "asked.csv", asked)
+    printed = support.headrace("predict", "mail", file, "--state", state).stdout
+    assert [json.loads(line) | {"id": None} for line in printed.splitlines()] == expected
+
+    loaded = {model: headrace.load("mail", model, state=state) for model in (None, *MODELS)}
+    command = [support.HEADRACE, "filter", "mail", "--state", state]
+    for note, answer in zip(NOTES, expected, strict=True):
+        probas = {model: each.get("proba") for model, each in answer["models"].items()}
+        for model, estimator in loaded.items():
+            assert estimator.predict_proba_one(fields(note)) == probas[model or answer["model"]]
+        filtered = subprocess.run(command, input=mail(note), capture_output=True, check=False)
+        score = probas[answer["model"]]["spam"]
+        assert filtered.stdout.decode() == f"{answer['verdict']}; score={score:.4f}\n"
