@@ -119,5 +119,6 @@ def test_the_whole_state_survives_load_and_dump(tmp_path, fixture):
         # The migration itself is checked against the bytes that the release wrote.
         old = msgpack.decode(snapshot.state)
         old.get("examples", {}).pop("size", None)
+        old.pop("guessed_columns", None)  # Those that might yet have become text.
         gone = Counter(values_in(old)) - Counter(values_in(migrated))
         assert gone.keys() <= {0, 1}  # These told a tree's leaves from its branches.

@@ -164,7 +164,7 @@ def test_a_forget_reaches_the_shift_sample_rejections_and_their_alert():
 
 def test_an_id_whose_features_have_gone_is_forgotten_with_a_note():
     large = [{"k": n, "text": f"w{n} " + "x" * 800_000, "y": "ham"} for n in range(14)]
-    driver = stream(id="k", max_remembered=20).feed(large)
+    driver = stream(id="k", max_remembered=20, columns={"text": "text"}).feed(large)
     assert "too long ago" in forget(driver, 0).reason
     assert driver.send(large[0]).status == "duplicate"
 
@@ -172,7 +172,7 @@ def test_an_id_whose_features_have_gone_is_forgotten_with_a_note():
 def test_an_event_is_not_called_rejected_for_its_early_label():
     driver = Driver(models=("linear",))
     driver.label("m1", "heavy")
-    driver.send({"size": 1, "y": 2.5})
+    driver.feed([{"size": 1, "y": 2.5}] * 2)
     assert http(driver, {"size": 2}, "m1").status == "pending"
     assert driver.report()["rejected"] == 1
 

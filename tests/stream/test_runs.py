@@ -59,7 +59,15 @@ def inputs(task, seed):
             "classification",
             {"models": ("gaussian-nb", "multinomial-nb"), "id": "key", "window": 30},
         ),
-        ("classification", {"models": ("gaussian-nb",), "clip": 2.0, "metrics_every": 70}),
+        (
+            "classification",
+            {
+                "models": ("gaussian-nb",),
+                "clip": 2.0,
+                "columns": {"key": "number"},
+                "metrics_every": 70,
+            },
+        ),
         ("regression", {"models": ("linear",), "id": "key", "max_remembered": 3}),
         ("regression", {"models": ("linear", "tree"), "ignore": ("key",), "window": 9}),
     ],

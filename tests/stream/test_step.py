@@ -14,7 +14,7 @@ BAD_RECORDS = {
     "not valid JSON": [b"", b"{", b"\xff", b'{"size": Infinity}', b'{"size": 1e999, "y": NaN}'],
     "not a JSON object": [b"3", b"[]", b"null"],
     "not a number": [{"size": "large"}, {"size": 1e300}, {"size": "inf"}, {"size": 10**200}],
-    "not an ISO 8601 time": [{"at": "yesterday"}],
+    "not a date or time": [{"at": "yesterday"}],
     "nested more than": [b'{"a":' * 20 + b"1" + b"}" * 20, b'{"a":' + b"[" * 100_000],
     "larger than": [{"note": "x" * 1_000_000}],
     "more than 10,000 fields": [{f"f{n}": 1 for n in range(10_001)}],
@@ -48,7 +48,7 @@ def test_every_spelling_of_a_missing_number_is_the_same_as_leaving_it_out(missin
     spelled, left_out = Driver().feed(rows(20)), Driver().feed(rows(20))
     spelled.send({"size": missing, "noise": 0.5, "y": "big"})
     left_out.send({"noise": 0.5, "y": "big"})
-    assert spelled.state.dump() == left_out.state.dump()
+    assert (spelled.models(), spelled.published) == (left_out.models(), left_out.published)
 
 
 def test_labels_that_differ_only_in_spelling_are_one_class():

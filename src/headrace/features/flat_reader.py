@@ -1,12 +1,12 @@
 """A shortcut from the bytes of a flat event to its numbers, for a stream's known columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Set
 from typing import Annotated, Any
 
 from msgspec import Meta, defstruct, json, to_builtins
 
 from headrace.features.decoding import MAX_NAME_LENGTH, decode_fields
-from headrace.features.schema import MAX_EVENT_BYTES, Kind
+from headrace.features.schema import MAX_EVENT_BYTES
 from headrace.learners.model import MAX_MAGNITUDE
 
 _MAX_COLUMNS = 1_000
@@ -18,17 +18,17 @@ _Scalar = str | int | float | bool | None
 class FlatReader:
     """Has the JSON decoder itself check and sort the numbers.
 
-    >>> reader = FlatReader({"b": "number", "a": "number"}, target="y")
+    >>> reader = FlatReader(["b", "a"], {"b", "a"}, target="y")
     >>> reader.read(b'{"y": "up", "b": 2, "a": 0.5}')
     ({'a': 0.5, 'b': 2.0}, {}, 'up')
     >>> reader.read(b'{"y": "up", "b": "2"}')
     ({}, {'b': '2'}, 'up')
     """
 
-    def __init__(self, kinds: Mapping[str, Kind], target: str) -> None:
+    def __init__(self, columns: Iterable[str], numbers: Set[str], target: str) -> None:
         self._target = target
-        self._others = [name for name, kind in kinds.items() if kind != "number"]
-        self._decode = _decoder(sorted(kinds.keys() - self._others), [*self._others, target])
+        self._others = [name for name in columns if name not in numbers]
+        self._decode = _decoder(sorted(numbers), [*self._others, target])
 
     def read(self, value: bytes) -> tuple[dict[str, float], dict[str, Any], Any]:
         """Give sound numbers, other fields and the label. If in any doubt, no number is sound."""

@@ -1,7 +1,5 @@
-"""What a stream's columns mean."""
+"""What a stream's columns hold, and how their values are written."""
 
-import re
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -9,14 +7,28 @@ from msgspec import Struct
 from headrace.learners.model import Task
 
 Kind = Literal["number", "category", "text", "time", "id", "ignored"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
+DecimalMark = Literal["point", "comma"]
 FEATURE_KINDS: frozenset[Kind] = frozenset({"number", "category", "text", "time"})
 
 MAX_COLUMNS = 10_000
 MAX_EVENT_BYTES = 900_000
 """An event and its headers must fit in the 1 MB that a Kafka broker takes by default."""
 
-_MAX_NUMBERED_CLASSES = 20
-_WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0*")
+
+class ColumnFormat(Struct, frozen=True, omit_defaults=True, gc=False):
+    decimal: DecimalMark | None = None
+    """None while nothing has shown it, so that 1,234 cannot be trusted."""
+    unit: str = ""
+    """The currency or unit that numbers may carry. Any other would be on another scale."""
+    dates: DateOrder | None = None
+    epoch: bool = False
+    """Every number is Unix time, even one that looks like 20240131 or a spreadsheet's day."""
+    na: tuple[str, ...] = ()
+    """The user's own markers of a missing value."""
+    na_is_code: bool = False
+    verbatim: bool = False
+    """Words are learned as they come, because an earlier release has learned them so."""
 
 
 class Schema(Struct, frozen=True, kw_only=True):
@@ -27,30 +39,5 @@ class Schema(Struct, frozen=True, kw_only=True):
     id: str | None = None
     """The column that the user named as each event's unique id."""
     columns: dict[str, Kind] = {}
-
-
-def class_name(value: str | float | bool) -> str:
-    """Spell a label or a category one way, however it was typed.
-
-    >>> [class_name(value) for value in (1, 1.0, " 1.0 ", "007", True)]
-    ['1', '1', '1', '007', 'true']
-    """
-    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
-    whole = _WHOLE_DECIMAL.fullmatch(text) if "." in text else None
-    return whole[1] if whole else text
-
-
-def task_for_numbers(labels: Sequence[float]) -> Task:
-    """Tell numbered classes from quantities.
-
-    >>> task_for_numbers([0, 1, 1]), task_for_numbers([300_000]), task_for_numbers([1, 2.5])
-    ('classification', 'regression', 'regression')
-    >>> task_for_numbers([200, 404] * 20)
-    'classification'
-    """
-    distinct = set(labels)
-    if len(distinct) > _MAX_NUMBERED_CLASSES or any(label % 1 for label in distinct):
-        return "regression"
-    small = all(abs(label) <= _MAX_NUMBERED_CLASSES for label in distinct)
-    repeated = len(distinct) > 1 and len(labels) >= 10 * len(distinct)
-    return "classification" if small or repeated else "regression"
+    formats: dict[str, ColumnFormat] = {}
+    """Those that are not the default, the target's included."""

@@ -1,76 +1,138 @@
-"""Reading one JSON value as a number, a time or an id, and guessing which it is."""
+"""The one reader of values: a cell of a file and a field of an event mean the same."""
 
 import re
 import reprlib
-from datetime import UTC, date, datetime, time
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 from headrace.errors import EventError
-from headrace.features.schema import Kind
+from headrace.features.missing import MISSING_TEXTS, MISSING_WORDS, is_missing
+from headrace.features.numbers import read_number
+from headrace.features.schema import ColumnFormat, Kind
+from headrace.features.times import STAMP, read_epoch, read_stamp, read_time
 from headrace.learners.model import MAX_MAGNITUDE
 
+Value = str | int | float | None
+
 MAX_ID_LENGTH = 1_000
-MAX_CATEGORY_LENGTH = 200
-_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_CODE = re.compile(r"0\d+")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
-_ID_NAMES = frozenset({"id", "_id", "uuid", "guid", "index", "row", "event_id", "request_id"})
-_MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "none", "?"})
-_MILLISECONDS_FROM = 1e11
-"""As seconds since 1970, this would be after the year 5000."""
+PLAIN = ColumnFormat()
+
+_WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0*")
+_BOOLEANS = {form(word): word for word in ("true", "false") for form in (str.title, str.upper)}
+
+
+def read_cell(kind: Kind, format: ColumnFormat, cell: str) -> Value:
+    """Give a number, a word or ISO 8601, or None if it is missing. Raise ValueError for a misfit.
+
+    >>> read_cell("number", ColumnFormat("comma", "€"), "2,5 €"), read_cell("category", PLAIN, "?")
+    (2.5, None)
+    """
+    if kind == "number":
+        return _read_number(format, cell)
+    if kind == "time":
+        return _read_time(format, cell.strip())
+    if kind != "category":
+        return None if (text := _normalized(cell)) in MISSING_TEXTS or text in format.na else text
+    word = class_name(_normalized(cell))
+    is_marker = word in MISSING_WORDS and not (word == "NA" and format.na_is_code)
+    return None if is_marker or word in map(class_name, format.na) else _BOOLEANS.get(word, word)
+
+
+def _read_number(format: ColumnFormat, cell: str) -> Value:
+    try:
+        number = read_number(cell, format.decimal, format.unit)
+    except ValueError:
+        if is_missing(cell) or cell.strip() in format.na:
+            return None
+        raise
+    return None if format.na and number in sentinels(format) else number
+
+
+@lru_cache(maxsize=1_024)
+def sentinels(format: ColumnFormat) -> set[float]:
+    """Give the numbers that mean missing. -200 is also saved as -200.0 or -200,0."""
+    found: set[float] = set()
+    for marker in format.na:
+        for decimal in (format.decimal, "point"):
+            with suppress(ValueError):
+                found.add(read_number(marker, decimal, format.unit))
+                break
+    return found
+
+
+def _read_time(format: ColumnFormat, cell: str) -> Value:
+    if is_missing(cell) or cell in format.na:
+        return None
+    if format.epoch and (number := to_number(cell)) is not None:
+        return read_epoch(number)
+    return read_stamp(cell) if STAMP.fullmatch(cell) else read_time(cell, format.dates)
+
+
+def _normalized(cell: str) -> str:
+    """Drop differences that cannot be seen."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ")
+    return cell.replace("\0", "").strip()
+
+
+def spell(value: object) -> str:
+    """Write a typed value as a clean CSV file would have it.
+
+    >>> [spell(value) for value in (None, True, 3.0, 0.1, "a")]
+    ['', 'true', '3', '0.1', 'a']
+    """
+    if isinstance(value, float):
+        return "" if value != value else repr(value).removesuffix(".0")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "" if value is None else str(value)
 
 
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def means_missing(value: Any) -> bool:
-    """Is this how people write that a number or a time is not known?"""
-    return isinstance(value, str) and value.strip().lower() in _MISSING_WORDS
-
-
 def to_number(value: Any) -> float | None:
-    """Return None for anything but a number of a size that models can learn from.
+    """Give None for anything but a plain number of a size that models can learn from.
 
     >>> [to_number(value) for value in (3, " 2.5", "inf", "1_000", 10**400)]
     [3.0, 2.5, None, None, None]
     """
-    if isinstance(value, str):
-        if not _NUMBER.fullmatch(value.strip()):
-            return None
-        value = float(value.strip())
-    return float(value) if -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE else None
-
-
-def time_features(value: Any) -> dict[str, float] | None:
-    """Split ISO 8601, or time since 1970, into what repeats. The hour is as it was written.
-
-    >>> time_features("2024-03-09T18:30:00+01:00")
-    {'hour': 18.5, 'month': 3.0, 'weekday': 5.0}
-    >>> time_features("2024-03-09"), time_features("06:00"), time_features("soon")
-    ({'month': 3.0, 'weekday': 5.0}, {'hour': 6.0}, None)
-    """
     try:
-        moment = _moment(value)
-    except (ValueError, OverflowError, OSError):
+        number = read_number(value) if isinstance(value, str) else value
+    except ValueError:
         return None
-    features = {}
-    if isinstance(moment, datetime | time):
-        features["hour"] = moment.hour + moment.minute / 60
-    if isinstance(moment, date):
-        features |= {"month": float(moment.month), "weekday": float(moment.weekday())}
-    return features
+    return float(number) if abs(number) <= MAX_MAGNITUDE else None
 
 
-def _moment(value: Any) -> date | time:
-    if not isinstance(value, str):
-        seconds = value / 1000 if abs(value) >= _MILLISECONDS_FROM else value
-        return datetime.fromtimestamp(seconds, UTC)
-    text = value.strip()
-    if text[2:3] == ":":
-        return time.fromisoformat(text)
-    return datetime.fromisoformat(text) if len(text) > 10 else date.fromisoformat(text)
+def class_name(value: str | float | bool) -> str:
+    """Spell a label or a category one way, however it was typed.
+
+    >>> [class_name(value) for value in (1, 1.0, " 1.0 ", "007", True)]
+    ['1', '1', '1', '007', 'true']
+    """
+    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+    whole = _WHOLE_DECIMAL.fullmatch(text) if "." in text else None
+    return whole[1] if whole else text
+
+
+def unsigned(word: str) -> str:
+    """Drop the plus of a whole number.
+
+    >>> [unsigned(word) for word in ("+1", "+1.0", "-1", "+ve")]
+    ['1', '1', '-1', '+ve']
+    """
+    return bare if word[:1] == "+" and (bare := class_name(word[1:])).isdecimal() else word
+
+
+def folded(name: str) -> str:
+    """Drop what does not tell one class from another."""
+    return " ".join(name.casefold().split())
 
 
 def to_id(value: Any) -> str | None:
@@ -85,31 +147,3 @@ def to_id(value: Any) -> str | None:
 
 def digest(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
-
-
-def capped(category: str) -> str:
-    """Shorten a long value to a prefix and a digest. No value that stays whole is as long."""
-    ending = f"~{digest(category)}"
-    return category[: MAX_CATEGORY_LENGTH - len(ending)] + ending
-
-
-def guess_kind(name: str, value: Any) -> Kind:
-    """Guess an undeclared column's kind from one value.
-
-    >>> [guess_kind("x", value) for value in (1, "2.5", "007", "2024-03-09", "call me back now")]
-    ['number', 'number', 'category', 'time', 'text']
-    """
-    if name.lower() in _ID_NAMES:
-        return "id"
-    if not isinstance(value, str):
-        return "category" if isinstance(value, bool) else "number"
-    if to_number(value) is not None and not _CODE.fullmatch(value):
-        return "number"
-    if _TIME.match(value) and time_features(value):
-        return "time"
-    return "text" if is_prose(value) else "category"
-
-
-def is_prose(value: str) -> bool:
-    # Counting bytes lets scripts that have no spaces qualify at a third of the length.
-    return len(value.split(maxsplit=3)) > 3 or len(value.encode()) > 48

@@ -16,7 +16,6 @@ from headrace.features.decoding import decode_fields
 from headrace.learners.model import Features, likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
 from headrace.learners.variants import model_of
-from headrace.stream.processor.join import labels
 from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.report import model_sets_of, report, set_aside
 from headrace.stream.processor.state import State
@@ -55,7 +54,7 @@ class _StreamEstimator:
     def _learn(self, x: Row, y: Any) -> None:
         """Check the whole example first."""
         state = self.kept.state
-        label = labels.checked(state, json.decode(_encode(y)))
+        label = state.target.checked(json.decode(_encode(y)))
         if label is None and state.settings.target:
             raise EventError(f"the label {y!r} is missing, so there is nothing to learn")
         features, known = self._features(x, learning=True), state.target.read(label)

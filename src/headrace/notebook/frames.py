@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headrace.errors import SourceError
+from headrace.features.values import spell
 from headrace.producers.tables.names import name_columns
-from headrace.producers.tables.records import spell
 
 
 @contextmanager

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headrace.errors import ConfigError
+from headrace.features.schema import DateOrder, DecimalMark
 from headrace.learners.model import TargetTask
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "mail", "trec"]
-DateOrder = Literal["day-first", "month-first", "year-first"]
-DecimalMark = Literal["point", "comma"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,6 @@ from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks, require_columns
 from headrace.producers.source import Dataset
-from headrace.stream.processor.join import labels
 from headrace.stream.processor.model_set import ABSTENTION, SCORES
 from headrace.stream.processor.predictor import Explainer, Predictor
 from headrace.stream.processor.records import Prediction
@@ -67,7 +66,7 @@ def score_dataset(
                 raise EventError(row.problem)
             prediction, target = predictor.predict(row.fields, id, explainer), state.settings.target
             yield Scored(
-                prediction, labels.checked(state, row.fields.get(target)) if target else None
+                prediction, state.target.checked(row.fields.get(target)) if target else None
             )
         except EventError as error:
             yield Scored(Prediction(id, None, None, {}), None, f"{source.name}:{row.line}: {error}")

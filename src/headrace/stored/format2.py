@@ -33,7 +33,9 @@ def _entries(entry: Migration) -> Migration:
 
 
 _STATE = keyed(
-    target=adding(keyed(sample=each(lambda pair: (FEATURES(pair[0]), pair[1]))), ids=[], size=0),
+    target=adding(
+        keyed(sample=each(lambda pair: (FEATURES(pair[0]), pair[1]))), ids=[], size=0, format={}
+    ),
     join=adding(
         keyed(
             pending=_entries(positional("x p t u", x=FEATURES)),
@@ -51,22 +53,44 @@ _STATE = keyed(
 
 
 def _state(old: Any) -> Any:
-    state = _STATE(old) | {"reserved_from": None, "diluted": 0}
+    state = _STATE(old) | {"reserved_from": None, "diluted": 0, "first_inputs": None}
     sample = [entry["features"] for entry in state["examples"]["entries"]]
     state["examples"]["size"] = sum(map(len, sample))
     # A model that hashes its inputs names none, so the sample stands in.
-    known: list[Any] = [msgpack.decode(features)["c"] for features in sample]
+    categories = [msgpack.decode(features)["c"] for features in sample]
+    known: list[Any] = list(categories)
     if panel := state["panel"]:
         known += [member["model"] for member in panel["members"].values()]
         state["panel"] = _panel(panel) | {"admission": _admission(state)}
+    del state["guessed_columns"]  # A stored column keeps its kind.
     state["columns"] = {
+        "formats": _formats(state, categories),
         "seen": state.pop("seen_columns"),
-        "guessed": state.pop("guessed_columns"),
+        "open": {"values": {}},
+        "casings": {},
         "offered": [],
         "idle": [],
         "whole_values": sorted(set(_long_values(known))),
     }
     return state
+
+
+def _formats(state: Any, categories: list[dict[str, str]]) -> Any:
+    """Go on reading words as they were learned. A column of true and false may take TRUE too."""
+    formats: dict[str, dict[str, bool]] = {}
+    kinds = (
+        state["seen_columns"] | state["settings"]["columns"] if state["counts"]["events"] else {}
+    )
+    for name, kind in kinds.items():
+        values = (
+            {each[name] for each in categories if name in each} if kind == "category" else set()
+        )
+        is_boolean = bool(values) and values <= {"true", "false"}
+        formats[name] = {
+            "epoch": kind == "time",
+            "verbatim": kind in ("category", "text") and not is_boolean,
+        }
+    return formats
 
 
 def _panel(panel: Any) -> Any:
@@ -123,5 +147,6 @@ MIGRATIONS: dict[str, Migration] = {
     "State": _state,
     "Entry": keyed(inputs=each(_input)),
     "Assignment": keyed(settings=_SETTINGS),
+    "Reading": keyed(schema=adding(dict, formats={})),
     "Bookmark": adding(dict, split=None, topic_id=None),
 }

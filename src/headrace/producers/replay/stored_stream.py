@@ -5,10 +5,10 @@ from dataclasses import replace
 from msgspec import Struct, structs
 
 from headrace.errors import ConfigError
-from headrace.features.schema import FEATURE_KINDS, Kind, Schema
-from headrace.producers.options import DateOrder, DecimalMark, ReadOptions
+from headrace.features.schema import FEATURE_KINDS, DateOrder, DecimalMark, Kind, Schema
+from headrace.producers.options import ReadOptions
 from headrace.stream.log.protocol import Log, Message
-from headrace.stream.processor.columns import stems
+from headrace.stream.processor.declared import stems
 from headrace.stream.store.metadata import Metadata, note
 
 

@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from headrace.errors import SourceError
-from headrace.features.schema import FEATURE_KINDS, Kind, Schema, class_name
+from headrace.features.inference import ColumnSample, holds_numbers
+from headrace.features.missing import na_is_code
+from headrace.features.schema import FEATURE_KINDS, ColumnFormat, Kind, Schema
+from headrace.features.values import PLAIN, class_name
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks
 from headrace.producers.source import Dataset, Shape
 from headrace.producers.tables import cells
 from headrace.producers.tables.audit import audit
-from headrace.producers.tables.conventions import Conventions, Evidence
+from headrace.producers.tables.conventions import Conventions, SourceEvidence
 from headrace.producers.tables.feed import Feed, open_feed
 from headrace.producers.tables.formats import open_reader
-from headrace.producers.tables.kinds import Column, holds_numbers
 from headrace.producers.tables.names import respell
 from headrace.producers.tables.plan import given_kinds, plan_schema
 from headrace.producers.tables.records import Reader, check_width
@@ -26,7 +30,7 @@ class _Opened:
     feed: Feed
     reader: Reader
     spellings: dict[str, str]
-    columns: dict[str, Column]
+    columns: dict[str, ColumnSample]
 
 
 def open_tables(
@@ -46,30 +50,38 @@ def open_tables(
     schema = plan_schema(columns, options, known, complete, unused)
 
     kinds = _kinds_to_read(schema, columns, options, known)
-    evidence = [Evidence(each.columns, kinds) for each in opened]
+    evidence = [SourceEvidence(each.columns, kinds) for each in opened]
     settled = {*given_kinds(options, [*columns], known), schema.target if options.task else None}
     all_kinds = (known.columns if known else {}) | schema.columns
-    late_converter = cells.unsampled_converter(options.na)
+    late_converter = cells.unsampled_converter(ColumnFormat(na=tuple(options.na)))
 
     def unsampled(name: str) -> cells.Converter | None:
         left_out = options.features or all_kinds.get(name) == "ignored" or unused(name)
         return None if left_out else late_converter
 
     shapes = [_shape(each, known) for each in opened]
-    tables, notes = [], []
+    tables, notes, formats = [], [], {}
     for each, own in zip(opened, evidence, strict=True):
         name, preview = each.feed.name, each.reader.preview
         conventions = Conventions(name, preview, options, own, evidence)
-        converters = {
-            column: _converter(columns[column], kinds[column], schema, conventions)
-            for column in each.columns
-        }
+        converters: dict[str, cells.Converter | None] = dict.fromkeys(each.columns)
+        for column in each.columns:
+            if (kind := kinds[column]) != "ignored":
+                format = formats[column] = _format(columns[column], kind, conventions, known)
+                is_class = column == schema.target and schema.task == "classification"
+                converters[column] = (
+                    cells.numbered_class_converter(format)
+                    if is_class and kind == "number"
+                    else cells.converter(column, kind, format)
+                )
         path = each.feed.path
         tables.append(
             Table(name, path, each.reader, each.spellings, converters, unsampled, settled)
         )
         prefix = f"{name}: " if opened[1:] else ""
         notes += [prefix + note for note in (*preview.notes, *conventions.notes)]
+    unusual = {name: format for name, format in formats.items() if format != PLAIN}
+    schema = replace(schema, formats=unusual)
     warnings = [warning for shape in shapes for warning in _absences(shape, schema, known)]
     sample = [
         row.fields
@@ -104,7 +116,7 @@ def _open(
     for title, column in sample.columns():
         run = list(map(str.strip, column))
         name = spellings.get(title, title)
-        columns[name] = Column(
+        columns[name] = ColumnSample(
             name, [["" if class_name(c) in na else c for c in run] if na else run]
         )
     return _Opened(feed, reader, spellings, columns)
@@ -120,18 +132,18 @@ def _without_target(names: Sequence[str], known: Schema | None) -> dict[str, str
     return dict(zip(names, sorted(known.columns, key=int), strict=True))
 
 
-def _pool(opened: list[_Opened]) -> dict[str, Column]:
+def _pool(opened: list[_Opened]) -> dict[str, ColumnSample]:
     if len(opened) == 1:
         return opened[0].columns
     runs: dict[str, list[Sequence[str]]] = {}
     for each in opened:
         for name, column in each.columns.items():
             runs.setdefault(name, []).extend(column.runs)
-    return {name: Column(name, its_runs) for name, its_runs in runs.items()}
+    return {name: ColumnSample(name, its_runs) for name, its_runs in runs.items()}
 
 
 def _kinds_to_read(
-    schema: Schema, columns: dict[str, Column], options: ReadOptions, known: Schema | None
+    schema: Schema, columns: dict[str, ColumnSample], options: ReadOptions, known: Schema | None
 ) -> dict[str, Kind]:
     """Add the target. Classes inferred from numbers are read as numbers, to see if that lasts."""
     if schema.target not in columns:
@@ -143,23 +155,13 @@ def _kinds_to_read(
     return schema.columns | {schema.target: "number" if numeric else "category"}
 
 
-def _converter(
-    column: Column, kind: Kind, schema: Schema, conventions: Conventions
-) -> cells.Converter | None:
-    name, na = column.name, conventions.options.na
-    match kind:
-        case "number" if name == schema.target and schema.task == "classification":
-            return cells.numbered_class_converter(conventions.number_style(name), na)
-        case "number":
-            return cells.number_converter(name, conventions.number_style(name), na)
-        case "time":
-            return cells.time_converter(name, conventions.date_order(name), na)
-        case "category":
-            return cells.category_converter(column.counts, na)
-        case "text" | "id":
-            return cells.text_converter(na)
-        case "ignored":
-            return None
+def _format(
+    pooled: ColumnSample, kind: Kind, conventions: Conventions, known: Schema | None
+) -> ColumnFormat:
+    """Whether NA is a code holds for all the sources, and for a file too short to show it."""
+    had = known.formats.get(pooled.name, PLAIN) if known else PLAIN
+    is_code = kind == "category" and (had.na_is_code or na_is_code(pooled.counts))
+    return replace(conventions.format(pooled.name), na_is_code=is_code)
 
 
 def _shape(source: _Opened, known: Schema | None) -> Shape:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from headrace.producers.tables.missing import is_gap
+from headrace.features.missing import is_missing
 from headrace.producers.tables.names import fold, name_columns
-from headrace.producers.tables.numbers import looks_like_number
+from headrace.features.numbers import looks_like_number
 from headrace.producers.tables.records import Batch, Record, check_width
-from headrace.producers.tables.times import looks_like_time
+from headrace.features.times import looks_like_time
 
 _EXAMINED_ROWS = 200
 _EXAMINED_CELLS = 50_000
@@ -114,7 +114,7 @@ def _is_header(top: list[str], below: list[list[str]], expected: Collection[str]
     columns = [
         (cell.strip(), [row[index].strip() for row in below if index < len(row)])
         for index, cell in enumerate(top)
-        if not is_gap(cell)
+        if not is_missing(cell)
     ]
     numeric = [(cell, column) for cell, column in columns if _is_numeric_column(column)]
     if any(not _is_number_or_time(cell) and cell not in column for cell, column in numeric):
@@ -140,7 +140,7 @@ def _are_consecutive_names(columns: list[tuple[str, list[str]]]) -> bool:
 
 
 def _is_numeric_column(column: list[str]) -> bool:
-    filled = [cell for cell in column if not is_gap(cell)]
+    filled = [cell for cell in column if not is_missing(cell)]
     return sum(map(_is_number_or_time, filled)) > len(filled) / 2
 
 

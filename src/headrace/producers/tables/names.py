@@ -6,9 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from headrace.errors import ConfigError, suggest
 
-UNNAMED = re.compile(r"unnamed:? \d+", re.IGNORECASE)
-"""Our name for a column without one, and that which pandas leaves in files."""
-
 
 def name_columns(titles: Iterable[str]) -> list[str]:
     """Give every column a tidy name of its own.

@@ -1,22 +1,28 @@
 """Settle the schema: from the options first, then from what the stream has, then by inference."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import cast, get_args
 
 from headrace.errors import ConfigError, SourceError, suggest
-from headrace.features.schema import FEATURE_KINDS, Kind, Schema, class_name, task_for_numbers
+from headrace.features.inference import (
+    UNNAMED,
+    ColumnSample,
+    holds_numbers,
+    infer_kind,
+    infer_task,
+    recurring_word,
+)
+from headrace.features.schema import FEATURE_KINDS, Kind, Schema
+from headrace.features.values import class_name
 from headrace.learners.model import MAX_CLASSES, Task
 from headrace.producers.options import ReadOptions
-from headrace.producers.tables.kinds import Column, holds_numbers, infer_kind
-from headrace.producers.tables.names import UNNAMED, find_column, find_columns
-from headrace.producers.tables.numbers import NumberClues, NumberStyle
+from headrace.producers.tables.names import find_column, find_columns
 
 _TASK_OF_KIND: dict[Kind | None, Task] = {"number": "regression", "category": "classification"}
 
 
 def plan_schema(
-    columns: Mapping[str, Column],
+    columns: Mapping[str, ColumnSample],
     options: ReadOptions,
     known: Schema | None,
     complete: bool,
@@ -33,7 +39,7 @@ def plan_schema(
     if target and target in (row_id, *ignored):
         raise ConfigError(f"{target!r} is the target, so it cannot be the id or be ignored")
 
-    def kind_of(column: Column) -> Kind:
+    def kind_of(column: ColumnSample) -> Kind:
         name = column.name
         if name == row_id:
             return "id"
@@ -79,22 +85,33 @@ def _role(reference: str | None, known: str | None, names: list[str], option: st
     return known if reference in (None, known) else find_column(str(reference), names, option)
 
 
-def _inferred(column: Column, complete: bool) -> Kind:
+def _inferred(column: ColumnSample, complete: bool) -> Kind:
     rows = sum(map(len, column.runs))
     if UNNAMED.fullmatch(column.name) and column.counts.total() <= rows / 10:
         return "ignored"  # Padding, with what spilled into it.
-    if column.counts:
-        return infer_kind(column)
-    # Should words come later they will not fit a number, which is loud. The reverse is silent.
-    return "ignored" if complete else "number"
+    if not column.counts:
+        # Words that come later will be refused by a number column. The reverse would be silent.
+        return "ignored" if complete else "number"
+    if (kind := infer_kind(column)) != "id":
+        _unambiguous(column)
+    return kind
 
 
-def _task(target: Column, task: Task | None) -> Task:
+def _unambiguous(column: ColumnSample) -> ColumnSample:
+    if len(column.words) <= 3 and (word := recurring_word(column)) and holds_numbers(column):
+        raise SourceError(
+            f"column {column.name!r} holds numbers and also {word!r}: if that means missing, "
+            f"give --na {word!r}, or else --kind '{column.name}=category'"
+        )
+    return column
+
+
+def _task(target: ColumnSample, task: Task | None) -> Task:
     name = target.name
     if not target.counts and not task:
         raise SourceError(f"the target {name!r} has no value in the sampled rows; give --task")
     if task is None:
-        task = task_for_numbers(_numbers(target)) if holds_numbers(target) else "classification"
+        task = infer_task(_unambiguous(target))
     if task == "regression" and target.words.total() > target.counts.total() / 2:
         word = next(iter(target.words))
         raise ConfigError(f"regression needs numbers, but the target {name!r} holds {word!r}")
@@ -106,13 +123,3 @@ def _task(target: Column, task: Task | None) -> Task:
                 f"{MAX_CLASSES:,}; check --target and --task"
             )
     return task
-
-
-def _numbers(column: Column) -> list[float]:
-    clues = NumberClues.gather(column.counts)
-    style = NumberStyle(clues.decimal or "point", clues.unit)
-    numbers: list[float] = []
-    for cell, count in column.counts.items():
-        with suppress(ValueError):
-            numbers += [style.read(cell)] * count
-    return numbers

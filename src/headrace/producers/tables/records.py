@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from headrace.errors import SourceError
 from headrace.features.schema import MAX_COLUMNS
+from headrace.features.values import spell
 
 CHUNK_ROWS = 2_000
 SAMPLE_ROWS = 5_000
@@ -70,21 +71,6 @@ class Reader(Protocol):
 def check_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise SourceError(f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
-
-
-def spell(value: object) -> str:
-    """Write a stored value as a clean CSV file would have it.
-
-    >>> [spell(value) for value in (None, True, 3.0, 0.1, "a")]
-    ['', 'true', '3', '0.1', 'a']
-    """
-    if isinstance(value, float):
-        return "" if value != value else repr(value).removesuffix(".0")
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return "" if value is None else str(value)
 
 
 def flatten(value: object, path: str = "") -> Iterator[tuple[str, str]]:

@@ -7,9 +7,10 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from headrace.errors import ConfigError, SourceError, suggest
+from headrace.features.values import spell
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.layout import find_layout
-from headrace.producers.tables.records import CHUNK_ROWS, SAMPLE_ROWS, Batch, Preview, Record, spell
+from headrace.producers.tables.records import CHUNK_ROWS, SAMPLE_ROWS, Batch, Preview, Record
 
 
 class WorkbookReader:

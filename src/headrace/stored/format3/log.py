@@ -3,7 +3,7 @@
 from msgspec import field
 
 from headrace.stored.base import Stored
-from headrace.stored.format3.state import Settings
+from headrace.stored.format3.state import ColumnFormat, Settings
 
 Partition = tuple[str, int]
 
@@ -83,6 +83,7 @@ class Schema(Stored):
     task: str | None
     id: str | None
     columns: dict[str, str]
+    formats: dict[str, ColumnFormat]
 
 
 class Reading(Note):

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import field
 
 from headrace.stored.base import Stored
-from headrace.stored.format3.join import Join
+from headrace.stored.format3.join import Join, Label
 from headrace.stored.format3.metrics import Monitors, Scores
 from headrace.stored.format3.models import Model
 from headrace.stored.format3.statistics import Features
@@ -53,18 +53,43 @@ class Counts(Stored):
     lost: int
 
 
+class ColumnFormat(Stored, omit_defaults=True):
+    decimal: str | None = None
+    unit: str = ""
+    dates: str | None = None
+    epoch: bool = False
+    na: tuple[str, ...] = ()
+    na_is_code: bool = False
+    verbatim: bool = False
+
+
+class OpenColumns(Stored):
+    values: dict[str, list[tuple[str, str]]]
+
+
 class Columns(Stored):
     seen: dict[str, str]
-    guessed: list[str]
+    formats: dict[str, ColumnFormat]
+    open: OpenColumns
+    casings: dict[int, int]
     offered: list[str]
     idle: list[str]
     whole_values: list[str]
 
 
+class FirstInput(Stored):
+    events: int
+    op: str
+    value: bytes
+    origin: str
+    id: str | None
+
+
 class Target(Stored):
     task: str | None
     settled: bool
-    sample: list[tuple[Features, float]]
+    format: ColumnFormat
+    sample: list[tuple[Features, Label]]
     classes: dict[str, str]
     ids: list[str | None]
     size: int
@@ -140,6 +165,7 @@ class State(Stored):
     counts: Counts
     columns: Columns
     target: Target
+    first_inputs: list[FirstInput] | None
     model_set: ModelSet | None = field(name="panel")
     join: Join
     threshold_policy: ThresholdPolicy | None = field(name="judge")

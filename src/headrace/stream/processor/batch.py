@@ -13,9 +13,9 @@ from headrace.features.decoding import decode_fields
 from headrace.learners.model import Features
 from headrace.stream.processor import ids, publishing
 from headrace.stream.processor.columns import REVIEW_EVERY
-from headrace.stream.processor.join import labels
 from headrace.stream.processor.join.stores import Learned
 from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.monitors import leakage
 from headrace.stream.processor.records import Alert, Input, Outcome
 from headrace.stream.processor.state import State
 
@@ -40,13 +40,16 @@ def learn_run(state: State, inputs: Iterable[Input]) -> list[Outcome]:
     if (
         not (model_set and target and state.target.settled)
         or state.threshold_policy
-        or state.columns.guessed
+        or state.first_inputs is not None
     ):
         return []
     if model_set.adapted:  # Any event may set one aside, which changes who leads.
         return []
     room = publishing.until_milestone(counts.learned + 1, state.settings.metrics_every)
     room = min(room, -(counts.predicted + 1) % REVIEW_EVERY)
+    room = min(
+        [room, *(at - counts.learned - 1 for at in leakage.CHECKED_AT if at > counts.learned)]
+    )
     run = _gather(state, target, islice(inputs, room))
     if not run.xs:
         return []
@@ -83,13 +86,13 @@ def _gather(state: State, target: str, inputs: Iterable[Input]) -> _Run:
             numbers, fields, label = read(input.value)
             if (y := state.target.known(label)) is None:
                 break
-            x, guesses = Features(numbers, {}, {}), None
+            x, update = Features(numbers, {}, {}), None
             if fields:
-                x, guesses = state.columns.encode(fields, numbers)
+                x, update = state.columns.encode(fields, numbers)
             if "id" in numbers:
                 fields = decode_fields(input.value)  # As an id, it must keep every digit.
             may_have_id = input.id or has_id_column or "id" in fields or input.origin == "http"
-            if guesses or (may_have_id and not _take_id(state, run, input, fields)):
+            if update or (may_have_id and not _take_id(state, run, input, fields)):
                 break
             run.values.append(input.value)
             run.xs.append(x)
@@ -124,7 +127,7 @@ def _take_id(state: State, run: _Run, input: Input, fields: dict[str, Any]) -> b
 def _remember(state: State, model_set: ModelSet, target: str, run: _Run) -> None:
     from_mailbox = run.replayed if state.columns.are_mail() else ()
     for id, at in run.unique.items():
-        label = labels.checked(state, decode_fields(run.values[at])[target])
+        label = state.target.checked(decode_fields(run.values[at])[target])
         example = Learned(run.xs[at], label, list(model_set.entries), unique=True, decision=None)
         example.mailbox = label if id in from_mailbox else None
         state.join.remember(id, example, state.settings.max_remembered)

@@ -13,7 +13,7 @@ def on_label(state: State, input: Input, value: bytes) -> Outcome:
     if fields.get("forget") is True:
         return on_forget(state, input, value)
     id = ids.named_id(state, fields)
-    label = labels.checked(state, fields.get("label", fields.get(state.settings.target or "label")))
+    label = state.target.checked(fields.get("label", fields.get(state.settings.target or "label")))
     if id is None or label is None:
         raise EventError('a label must be like {"id": ..., "label": ...}, with neither one empty')
     # Releases before the reserved form kept a replay's events under the bare `ref`.

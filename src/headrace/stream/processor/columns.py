@@ -1,38 +1,64 @@
-"""Which kind each column is, and turning an event's fields into features accordingly."""
+"""A stream's columns: their kinds and formats, and turning an event's fields into features."""
 
 import reprlib
-from collections.abc import Collection, Iterable
-from itertools import accumulate
-from typing import Any
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from headrace import stored
 from headrace.errors import EventError
-from headrace.features import values
+from headrace.features import categories
 from headrace.features.decoding import MAX_NAME_LENGTH
+from headrace.features.fields import field_number, field_time, field_word
 from headrace.features.flat_reader import FlatReader
-from headrace.features.schema import FEATURE_KINDS, MAX_COLUMNS, Kind, class_name
-from headrace.learners.model import MAX_MAGNITUDE, Features
+from headrace.features.schema import FEATURE_KINDS, MAX_COLUMNS, ColumnFormat, Kind, Schema
+from headrace.features.values import PLAIN, digest, is_blank
+from headrace.learners.model import MAX_MAGNITUDE, Features, without
+from headrace.stream.processor.column_inference import Guess, OpenColumns
+from headrace.stream.processor.declared import ignores, resolve_kinds
 from headrace.stream.processor.records import AGAIN
 from headrace.stream.settings import Settings
 
 REVIEW_EVERY = 500
-"""Events between two looks for guessed columns that have stopped coming."""
+"""Events between two looks for inferred columns that have stopped coming."""
 MAX_IDLE = 100
 """So few cost little, and a rare column that stays in the table keeps its kind."""
 _MAIL_COLUMNS = ("id", "body", "headers", "links", "route", "sender", "subject")
+_FORMATTED = ("number", "category", "time")
+
+
+class MisfitError(EventError):
+    def __init__(self, column: str, kind: Kind, value: Any) -> None:
+        expected = "a date or time" if kind == "time" else f"a number within ±{MAX_MAGNITUDE}"
+        super().__init__(f"column {column!r} has {reprlib.repr(value)}, which is not {expected}")
+        self.column = column
+
+
+class Update(Struct, gc=False):
+    """What an event adds to the columns, if it turns out to be sound."""
+
+    values: dict[str, Any] = {}
+    guesses: dict[str, Guess] = {}
+    casings: dict[int, int] = {}
+    new_columns: int = 0
 
 
 class Columns:
-    """Settings come first, then what a replay inferred, then a guess from the first value."""
+    """Settings come first, then what a replay inferred, then what the events show."""
 
-    def __init__(self, settings: Settings, seen: dict[str, Kind], guessed: Iterable[str]) -> None:
-        self.seen = seen
-        self.guessed = dict.fromkeys(guessed)
-        """Categories by a guess, which the coming events may yet show to be text."""
+    def __init__(self, settings: Settings) -> None:
+        self.seen: dict[str, Kind] = {}
+        self.formats: dict[str, ColumnFormat] = {}
+        self.open = OpenColumns()
+        self.casings: dict[int, int] = {}
+        """The case in which each category value first came."""
         self.offered: set[str] = set()
         """What a replay inferred. Like what is declared, it is never retired."""
         self.idle: set[str] = set()
-        """Guessed columns that no event has had since the last review."""
+        """Inferred columns that no event has had since the last review."""
         self.whole_values: set[str] = set()
         """Digests of the long categories that models learned before values were capped."""
         self._settings = settings
@@ -43,10 +69,11 @@ class Columns:
         self.seen |= self.in_use()
         self._settings = settings
         self._refresh()
+        self.open.close([name for name in self.open.values if ignores(settings, name)])
 
     def conflicts(self, settings: Settings) -> list[str]:
         """Describe how these settings would change the kind of a column in use."""
-        wanted = self._resolve(settings)
+        wanted = resolve_kinds(self.seen, settings)
         return [
             f"column {name!r} from {kind} to {wanted[name]}"
             for name, kind in self.in_use().items()
@@ -60,24 +87,77 @@ class Columns:
         """A replay of mailboxes offers every one of these that the settings do not ignore."""
         return all(name in self.kinds or name in self._settings.ignore for name in _MAIL_COLUMNS)
 
-    def offer(self, inferred: dict[str, Kind]) -> None:
-        """Take a producer's kinds for the columns that no model has used."""
-        if len(self.seen.keys() | inferred.keys()) > MAX_COLUMNS:
+    def offer(self, schema: Schema) -> None:
+        """Take a replay's kinds for the columns that no model has used, and add its formats."""
+        if len(self.seen.keys() | schema.columns.keys()) > MAX_COLUMNS:
             raise EventError(f"the stream would have more than {MAX_COLUMNS:,} columns")
-        self.seen |= inferred | self.in_use()
-        self.offered |= inferred.keys()
+        self.seen |= schema.columns | self.in_use()
+        self.offered |= schema.columns.keys()
+        for name in schema.columns:
+            new, old = (astuple(each.get(name, PLAIN)) for each in (schema.formats, self.formats))
+            self.formats[name] = ColumnFormat(*(a or b for a, b in zip(new, old, strict=True)))
+        self.open.close(schema.columns)
         self._refresh()
 
-    def would_ignore(self, inferred: dict[str, Kind]) -> set[str]:
+    def would_ignore(self, schema: Schema) -> set[str]:
         """Name the columns that would be ignored after `offer`."""
-        after = Columns(self._settings, dict(self.seen), guessed=())
-        after.offer(inferred)
-        return after.ignored
+        kinds = resolve_kinds(self.seen | schema.columns | self.in_use(), self._settings)
+        return {name for name, kind in kinds.items() if kind == "ignored"}
 
-    def adopt(self, guesses: dict[str, Kind]) -> None:
-        """Keep the guesses that `encode` made, now that their event is known to be sound."""
-        self.seen |= guesses
-        self._keep_guessing([*self.guessed, *guesses])
+    def encode(
+        self, fields: dict[str, Any], checked: dict[str, float] | None = None, infer: bool = True
+    ) -> tuple[Features, Update | None]:
+        """Check every field, and change nothing. `checked` has numbers that were read already."""
+        x, update = Features(checked or {}, {}, {}), Update()
+        numbers, plain, is_sorted = x.numbers, self._plain_numbers, True
+        for name in sorted(fields):
+            value = fields[name]
+            # The commonest case, spelled out for speed.
+            if name in plain and type(value) in (float, int) and abs(value) <= MAX_MAGNITUDE:
+                numbers[name] = float(value)
+            elif not is_blank(value):
+                kind, format = self.kinds.get(name), self.formats.get(name)
+                is_open = infer and (format is None or name in self.open.values)
+                if is_open and (guess := self._guess(name, value, update)):
+                    kind, format, _ = guess
+                self._add(x, name, kind, format or PLAIN, value, update.casings)
+                is_sorted = is_sorted and kind not in ("number", "time")
+        if not is_sorted:
+            x = Features(dict(sorted(numbers.items())), x.categories, x.texts)
+        return x, update if update.values or update.guesses or update.casings else None
+
+    def adopt(self, update: Update, id: str = "") -> set[str]:
+        """Keep what `encode` found. Name the columns whose earlier values were misread."""
+        changed = {
+            name: guess
+            for name, guess in update.guesses.items()
+            if guess != (self.kinds.get(name), self.formats.get(name), False)
+        }
+        misread = {name for name, guess in changed.items() if self._was_misread(name, guess)}
+        for name, value in update.values.items():
+            self.open.add(name, value, id)
+        for name, (kind, format, is_final) in changed.items():
+            self.seen[name], self.formats[name] = kind, format
+            if is_final:
+                self.open.close([name])
+        self.casings |= update.casings
+        if changed:
+            self._refresh()
+        return misread
+
+    def fits(self, name: str, value: Any) -> bool:
+        try:
+            self._add(
+                Features({}, {}, {}),
+                name,
+                self.kinds.get(name),
+                self.formats.get(name, PLAIN),
+                value,
+                {},
+            )
+        except MisfitError:
+            return False
+        return True
 
     def note(self, xs: Iterable[Features]) -> None:
         """Mark the columns of these events as still coming."""
@@ -94,130 +174,101 @@ class Columns:
         kept = self.offered | self._settings.columns.keys()
         retired = idle if len(idle := self.idle - kept) > MAX_IDLE else set()
         if retired:
-            self.seen = {name: kind for name, kind in self.seen.items() if name not in retired}
-            self._keep_guessing(self.guessed)
+            self.seen, self.formats = without(self.seen, retired), without(self.formats, retired)
+            self._refresh()
+        self.open.close(self.open.values.keys() - self.kinds.keys())
         self.idle = self.in_use().keys() - kept
         return retired
 
-    def dump(self) -> stored.state.Columns:
-        return stored.state.Columns(
-            seen=stored.convert(self.seen, dict[str, str]),
-            guessed=list(self.guessed),
-            offered=sorted(self.offered),
-            idle=sorted(self.idle),
-            whole_values=sorted(self.whole_values),
-        )
-
-    @classmethod
-    def load(cls, state: stored.state.Columns, settings: Settings) -> "Columns":
-        columns = cls(settings, stored.convert(state.seen, dict[str, Kind]), state.guessed)
-        columns.offered, columns.idle = set(state.offered), set(state.idle)
-        columns.whole_values = set(state.whole_values)
-        return columns
-
     def flat_reader(self, target: str) -> FlatReader:
-        self._flat_reader = self._flat_reader or FlatReader(self.kinds, target)
+        self._flat_reader = self._flat_reader or FlatReader(self.kinds, self._plain_numbers, target)
         return self._flat_reader
 
-    def encode(
-        self, fields: dict[str, Any], checked: dict[str, float] | None = None
-    ) -> tuple[Features, dict[str, Kind]]:
-        """Check every field. Return the features, and any new guesses. Nothing changes.
+    def dump(self) -> stored.state.Columns:
+        sets = {name: sorted(getattr(self, name)) for name in ("offered", "idle", "whole_values")}
+        return stored.convert(SimpleNamespace(**vars(self) | sets), stored.state.Columns)
 
-        `checked` has any numbers that were read already, in order.
-        """
-        x = Features(checked or {}, {}, {})
-        guesses: dict[str, Kind] = {}
-        kinds, numbers, has_time = self.kinds, x.numbers, False
-        for name in sorted(fields):
-            value, kind = fields[name], kinds.get(name)
-            # The commonest case, spelled out for speed.
-            if kind == "number" and type(value) in (float, int) and abs(value) <= MAX_MAGNITUDE:
-                numbers[name] = float(value)
-                continue
-            if values.is_blank(value):
-                continue
-            has_room = len(kinds) + len(guesses) < MAX_COLUMNS
-            if (name in self.guessed if kind else has_room) and (guess := self._guess(name, value)):
-                kind = guesses[name] = guess
-            if kind == "category":
-                category = class_name(value)
-                is_long = len(category) >= values.MAX_CATEGORY_LENGTH
-                x.categories[name] = self._capped(category) if is_long else category
-                continue
-            _add(x, name, kind, value)
-            has_time |= kind == "time"
-        if has_time:
-            x = Features(dict(sorted(numbers.items())), x.categories, x.texts)
-        return x, guesses
+    @classmethod
+    def load(cls, state: stored.state.Columns, settings: Settings) -> Self:
+        columns = cls(settings)
+        columns.seen = stored.convert(state.seen, dict[str, Kind])
+        columns.formats = stored.convert(state.formats, dict[str, ColumnFormat])
+        columns.open, columns.casings = stored.convert(state.open, OpenColumns), state.casings
+        columns.offered, columns.idle = set(state.offered), set(state.idle)
+        columns.whole_values = set(state.whole_values)
+        columns._refresh()
+        return columns
 
-    def _capped(self, category: str) -> str:
-        is_known = self.whole_values and values.digest(category) in self.whole_values
-        return category if is_known else values.capped(category)
+    def _guess(self, name: str, value: Any, update: Update) -> Guess | None:
+        now, is_open = self.kinds.get(name), name in self.open.values
+        if not (is_open or now in _FORMATTED or (not now and self._takes(name, update))):
+            return None
+        if name == "id" and not now:  # Whatever it holds, it names the event.
+            update.guesses[name] = Guess("id", PLAIN, is_final=True)
+            return None
+        is_due = not now or self.open.is_due(name) or not self.fits(name, value)
+        guess = (
+            self.open.guess(name, value, now, self._settings.columns.get(name)) if is_due else None
+        )
+        if guess:
+            update.guesses[name] = guess
+        # Until a column has a kind, one marker such as None is enough to show that it went unread.
+        if guess or now or not is_open:
+            update.values[name] = value
+        return guess
 
-    def _keep_guessing(self, names: Iterable[str]) -> None:
-        self.guessed = {name: None for name in names if self.seen.get(name) == "category"}
-        self._refresh()
+    def _was_misread(self, name: str, guess: Guess) -> bool:
+        if not self.open.values.get(name):
+            return False
+        if (kind := self.kinds.get(name)) != guess.kind:
+            return bool(kind) or guess.kind in ("category", "text")
+        # A point or a unit that shows late changes no number that was read before it.
+        is_neutral = kind == "number" and guess.format.decimal != "comma"
+        return guess.format != self.formats[name] and not is_neutral
 
-    def _refresh(self) -> None:
-        self.kinds: dict[str, Kind] = self._resolve(self._settings)
-        self.ignored = {name for name, kind in self.kinds.items() if kind == "ignored"}
-        self._has_times = "time" in self.kinds.values()
-        self._flat_reader = None
-
-    def _guess(self, name: str, value: Any) -> Kind | None:
-        if name in self.kinds:
-            open_guess = self.kinds[name] == "category" and name not in self._settings.columns
-            return "text" if open_guess and values.is_prose(str(value)) else None
+    def _takes(self, name: str, update: Update) -> bool:
+        """Say whether a new column is wanted and has room, and count it if so."""
+        if max(len(self.kinds), len(self.open.values)) + update.new_columns >= MAX_COLUMNS:
+            return False
         if len(name) > MAX_NAME_LENGTH:
             raise EventError(f"a field's name is longer than {MAX_NAME_LENGTH:,} characters")
-        wanted = name not in (self._settings.target, AGAIN) and not ignores(self._settings, name)
-        return (
-            values.guess_kind(name, value) if wanted and not values.means_missing(value) else None
-        )
+        is_wanted = name not in (self._settings.target, AGAIN) and not ignores(self._settings, name)
+        update.new_columns += is_wanted
+        return is_wanted
 
-    def _resolve(self, settings: Settings) -> dict[str, Kind]:
-        kinds = self.seen | settings.columns
-        if settings.features or settings.ignore or "ignored" in settings.columns.values():
-            for name, kind in kinds.items():
-                if kind != "id" and ignores(settings, name):
-                    kinds[name] = "ignored"
-        if settings.id:
-            kinds[settings.id] = "id"
-        if settings.target:
-            kinds.pop(settings.target, None)
-        return kinds
+    def _add(
+        self,
+        x: Features,
+        name: str,
+        kind: Kind | None,
+        format: ColumnFormat,
+        value: Any,
+        new_casings: dict[int, int],
+    ) -> None:
+        try:
+            if kind == "number" and (number := field_number(format, value)) is not None:
+                x.numbers[name] = number
+            elif kind == "time":
+                for part, number in field_time(format, value).items():
+                    x.numbers.setdefault(f"{name}.{part}", number)  # A column of that name wins.
+        except ValueError:
+            raise MisfitError(name, kind or "number", value) from None
+        if kind == "text" and (text := field_word(kind, format, value)):
+            x.texts[name] = text
+        elif kind == "category" and (word := field_word(kind, format, value)):
+            if len(word) >= categories.MAX_LENGTH:
+                word = word if digest(word) in self.whole_values else categories.capped(word)
+            elif not format.verbatim:
+                word = categories.respelled(name, word, self.casings, new_casings)
+            x.categories[name] = word
 
-
-def ignores(settings: Settings, name: str) -> bool:
-    """A path stands for everything nested under it, too. The nearest declared kind counts."""
-    paths = stems(name)
-    declared = [settings.columns[path] for path in paths if path in settings.columns]
-    unlisted = bool(settings.features) and not _any_in(paths, settings.features)
-    return unlisted or _any_in(paths, settings.ignore) or declared[-1:] == ["ignored"]
-
-
-def stems(name: str) -> list[str]:
-    """List the paths that a field is under, and its own.
-
-    >>> stems("user.tags.0")
-    ['user', 'user.tags', 'user.tags.0']
-    """
-    return list(accumulate(name.split("."), "{}.{}".format))
-
-
-def _any_in(paths: list[str], listed: Collection[str]) -> bool:
-    return any(path in listed for path in paths)
-
-
-def _add(x: Features, name: str, kind: Kind | None, value: Any) -> None:
-    if kind == "text":
-        x.texts[name] = str(value)
-    elif kind == "number" and (number := values.to_number(value)) is not None:
-        x.numbers[name] = number
-    elif kind == "time" and (parts := values.time_features(value)):
-        for part, number in parts.items():
-            x.numbers.setdefault(f"{name}.{part}", number)  # A real column of that name wins.
-    elif kind in FEATURE_KINDS and not values.means_missing(value):
-        expected = "an ISO 8601 time" if kind == "time" else f"a number within ±{MAX_MAGNITUDE}"
-        raise EventError(f"column {name!r} has {reprlib.repr(value)}, which is not {expected}")
+    def _refresh(self) -> None:
+        self.kinds = kinds = resolve_kinds(self.seen, self._settings)
+        self.ignored = {name for name, kind in kinds.items() if kind == "ignored"}
+        self._has_times = "time" in kinds.values()
+        self._plain_numbers = {
+            name
+            for name, format in self.formats.items()
+            if kinds.get(name) == "number" and not format.na and name not in self.open.values
+        }
+        self._flat_reader = None

@@ -1,5 +1,6 @@
 """What an event does: it is checked and answered, then learned or kept for its label."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec import json
@@ -7,10 +8,11 @@ from msgspec import json
 from headrace.errors import EventError
 from headrace.features.decoding import decode_fields
 from headrace.features.schema import MAX_COLUMNS, Schema
+from headrace.features.values import is_blank
 from headrace.learners.model import Features
 from headrace.stream.processor import ids, publishing, reconfigure
 from headrace.stream.processor.by_id import on_label
-from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY
+from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY, MisfitError, Update
 from headrace.stream.processor.join import labels
 from headrace.stream.processor.join.corrections import Claim
 from headrace.stream.processor.join.stores import Pending
@@ -19,6 +21,9 @@ from headrace.stream.processor.records import AGAIN, Alert, BrokenRow, Input, Ou
 from headrace.stream.processor.redaction import redact_rejections
 from headrace.stream.processor.rejections import decode, or_rejected, reject
 from headrace.stream.processor.state import State
+from headrace.stream.processor.warm_up import FirstInput
+
+_PARTS = ("", ".hour", ".month", ".weekday")
 
 
 def on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -31,13 +36,28 @@ def on_event(state: State, input: Input, value: bytes) -> Outcome:
     return outcome
 
 
-def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
+def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool = True) -> Outcome:
     target = state.settings.target
-    label = labels.checked(state, fields.pop(target, None)) if target else None
+    label = state.target.checked(fields.pop(target, None)) if target else None
     id, unique = ids.own_id(state, input, fields)
-    x, guesses = state.columns.encode(fields)
+    sampled_as = (id or ids.numbered(state, state.counts.events, 1)[0]).removeprefix(ids.RESERVED)
+    try:
+        x, update = state.columns.encode(fields, infer=infer)
+    except MisfitError as misfit:
+        if misfit.column in state.columns.open.values:  # More like it will overturn the guess.
+            state.columns.open.add(misfit.column, fields[misfit.column], sampled_as)
+        raise
     from_mailbox = unique and input.replayed and state.columns.are_mail()
     claim = Claim(label, fields.get(AGAIN) is True, x, from_mailbox)
+    if id and unique and _is_repeat(state, id, claim):
+        return _on_repeat(state, id, x, claim, input.origin)
+    if id and id.startswith(ids.RESERVED) and not state.join.tombstone(id):
+        raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
+
+    outputs: list[Output] = []
+    if update and _update_columns(state, update, sampled_as, outputs):
+        x, update = state.columns.encode(fields, infer=False)
+        state.columns.adopt(update or Update())
     # A caller that is told the id of what it has taught may want to take it back.
     remembered = unique or (ids.is_answered(input) and (label is not None or target is None))
     if id is None:
@@ -45,20 +65,8 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
         if label is None and state.join.has_unique(number):
             ids.reserve(state)  # An earlier release took that id without reserving.
         id, unique = ids.numbered(state, state.counts.events, 1, remembered)[0], remembered
-    elif unique and _is_repeat(state, id, claim):
-        return _on_repeat(state, id, x, claim, input.origin)
-    elif id.startswith(ids.RESERVED) and not state.join.tombstone(id):
-        raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
     else:
         ids.claim(state, id)
-
-    outputs: list[Output] = []
-    if guesses:
-        state.columns.adopt(guesses)
-        reconfigure.update_models(state)
-        if len(state.columns.kinds) >= MAX_COLUMNS:
-            full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
-            outputs.append(publishing.alert(state, Alert("column", full)))
     if label is not None:
         labels.model_set_for(state, label, outputs)
     prediction = answer(state, x, id, journalled=True)
@@ -83,6 +91,43 @@ def _take_event(state: State, input: Input, fields: dict[str, Any]) -> Outcome:
     return Outcome("pending" if waits else "learned", outputs, prediction)
 
 
+def _update_columns(state: State, update: Update, id: str, outputs: list[Output]) -> bool:
+    """Adopt what an event shows of the columns. Say whether the stream has started over."""
+    columns, before = state.columns, state.columns.kinds
+    misread = columns.adopt(update, id)
+    models = state.model_set.candidates if state.model_set else []
+    if columns.kinds is not before:
+        reconfigure.update_models(state)
+    if len(columns.kinds) >= MAX_COLUMNS > len(before):
+        full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
+        outputs.append(publishing.alert(state, Alert("column", full)))
+    has_new_models = state.model_set and state.model_set.candidates != models
+    if state.first_inputs and (misread or has_new_models):
+        _start_over(state, state.first_inputs)
+        return True
+    if state.model_set and misread:
+        state.model_set.retire({f"{name}{part}" for name in misread for part in _PARTS})
+    return False
+
+
+def _start_over(state: State, first_inputs: list[FirstInput]) -> None:
+    """Learn the first inputs again with the columns as they are now known. Publish nothing."""
+    fresh = reconfigure.new_state(state.stream, state.shard, state.settings)
+    columns = fresh.columns = state.columns
+    columns.casings, fresh.first_inputs = {}, None
+    reconfigure.update_models(fresh)
+    for each in first_inputs:
+        input, fresh.counts.events = Input(each.op, each.value, each.origin, each.id), each.events
+        with suppress(EventError):
+            if each.op == "event":
+                fields = decode_fields(each.value).items()
+                fitting = {k: v for k, v in fields if is_blank(v) or columns.fits(k, v)}
+                _take_event(fresh, input, fitting, infer=False)
+            else:
+                on_label(fresh, input, each.value)
+    state.take_learning_from(fresh)
+
+
 def _is_repeat(state: State, id: str, claim: Claim) -> bool:
     join = state.join
     if join.has_unique(id) or (id.startswith(ids.RESERVED) and id in join and id not in join.early):
@@ -103,7 +148,7 @@ def _review_columns(state: State, x: Features) -> None:
     state.columns.note([x])
     if state.counts.predicted % REVIEW_EVERY == 0 and (retired := state.columns.review()):
         state.examples.drop(
-            lambda x: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
+            lambda x, _: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
         )
 
 
@@ -119,11 +164,13 @@ def _count_event(state: State, input: Input) -> None:
     if input.schema:
         schema = decode(input.schema, Schema)
         ignored = state.columns.ignored
-        state.columns.offer(schema.columns)
+        state.columns.offer(schema)
         if state.columns.ignored - ignored:
             redact_rejections(state)
         if schema.id:
             ids.reserve(state)
+        if schema.target == state.settings.target and schema.target in schema.formats:
+            state.target.format = schema.formats[schema.target]
         if schema.task and not state.target.task and schema.target == state.settings.target:
             state.target.settle(schema.task)
             reconfigure.set_task(state, schema.task)

@@ -1,12 +1,12 @@
 """The models that share a stream: they vote on each event, are scored, and learn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, cast
 
 from headrace import stored
-from headrace.features.schema import class_name
+from headrace.features.values import class_name, folded
 from headrace.learners import registry, variants
 from headrace.learners.model import (
     Adapted,
@@ -28,7 +28,6 @@ from headrace.stream.processor.metrics.classification import ClassificationMetri
 from headrace.stream.processor.metrics.regression import RegressionMetrics
 from headrace.stream.processor.metrics.unsupervised import UnsupervisedMetrics
 from headrace.stream.processor.records import ModelPrediction, Prediction
-from headrace.stream.processor.target import folded
 from headrace.stream.settings import Settings
 
 Scores = ClassificationMetrics | RegressionMetrics | UnsupervisedMetrics
@@ -155,13 +154,16 @@ class ModelSet:
     def learn(self, x: Features, y: Label | None) -> None:
         self._learn(x, *self.admission.learn(x), y)
 
+    def retire(self, names: Set[str]) -> None:
+        for entry in self.entries.values():
+            entry.model.retire(names)
+        if self.steps:
+            self.steps.retire(names)
+            self._last_prepared = None
+
     def _learn(self, whole: Features, x: Features, retired: Sequence[str], y: Label | None) -> None:
-        if names := frozenset(retired):
-            for entry in self.entries.values():
-                entry.model.retire(names)
-            if self.steps:
-                self.steps.retire(names)
-                self._last_prepared = None
+        if retired:
+            self.retire(frozenset(retired))
         prepared = self._after_steps(x)
         # As in a River loop, an estimator learns every field, unless steps stand in front.
         unfiltered = () if self.steps else self._adapted

@@ -58,6 +58,7 @@ class Predictor:
             task=model_set.task if model_set else None,
             id=settings.id,
             columns=ignored | self.state.columns.kinds,
+            formats=self.state.columns.formats | {settings.target or "": self.state.target.format},
         )
 
 

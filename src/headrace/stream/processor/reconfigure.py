@@ -5,14 +5,14 @@ from typing import Any
 
 from headrace.errors import ConfigError
 from headrace.features.groups import column_of
-from headrace.features.schema import class_name
+from headrace.features.values import class_name, folded
 from headrace.learners import variants
 from headrace.learners.model import Task
 from headrace.stream.processor.model_selection import resolve_models
 from headrace.stream.processor.model_set import ModelSet
 from headrace.stream.processor.monitors.losses import LossMonitor
 from headrace.stream.processor.state import State
-from headrace.stream.processor.target import Target, folded
+from headrace.stream.processor.target import Target
 from headrace.stream.processor.thresholds.policy import ThresholdPolicy
 from headrace.stream.settings import Settings
 
@@ -87,10 +87,11 @@ def set_task(state: State, task: Task) -> ModelSet:
     update_models(state)
     state.history.curve.clear()
     state.monitors.scores = LossMonitor()
-    for x, number in state.target.sample:
-        y = state.target.read(number)
-        model_set.score(model_set.predict(x, journalled=True), y)
-        model_set.learn(x, y)
+    for x, label in state.target.sample:
+        if (y := state.target.read(label)) is not None:
+            model_set.score(model_set.predict(x, journalled=True), y)
+            model_set.learn(x, y)
+    state.examples.drop(lambda x, label: state.target.peek(label) is None)
     return model_set
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from headrace.errors import EventError
 from headrace.features.decoding import MAX_DEPTH, decode_fields, decode_object, may_be_nested
 from headrace.features.schema import Schema
-from headrace.stream.processor.columns import ignores, stems
+from headrace.stream.processor.declared import ignores, stems
 from headrace.stream.processor.records import AGAIN, BrokenRow, Input
 from headrace.stream.processor.rejections import decode
 from headrace.stream.processor.state import State
@@ -31,7 +31,7 @@ def redacted(state: State, inputs: Sequence[Input]) -> Sequence[Input]:
     if schema := inputs[0].schema:
         inputs = inputs[:1]
         with suppress(EventError):
-            unused = state.columns.would_ignore(decode(schema, Schema).columns)
+            unused = state.columns.would_ignore(decode(schema, Schema))
     else:
         inputs = list(takewhile(lambda input: not input.schema, inputs))
     redactor = _Redactor(state, unused)

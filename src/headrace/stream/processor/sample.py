@@ -58,9 +58,9 @@ class Examples(Struct):
             if entry.id == id:
                 entry.id = new_id
 
-    def drop(self, is_stale: Callable[[Features], bool]) -> None:
+    def drop(self, is_stale: Callable[[Features, Any], bool]) -> None:
         pairs = zip(self.entries, self.decoded(), strict=True)
-        self._keep([entry for entry, (x, _) in pairs if not is_stale(x)])
+        self._keep([entry for entry, example in pairs if not is_stale(*example)])
 
     def discard(self, id: str) -> None:
         self._keep([entry for entry in self.entries if entry.id != id])

@@ -17,6 +17,7 @@ from headrace.stream.processor.sample import Examples
 from headrace.stream.processor.target import Target
 from headrace.stream.processor.thresholds.policy import ThresholdPolicy
 from headrace.stream.processor.thresholds.review_queue import ReviewItem
+from headrace.stream.processor.warm_up import FirstInput
 from headrace.stream.settings import Settings
 
 
@@ -67,8 +68,9 @@ class State:
         self.shard = shard
         self.settings = settings
         self.counts = Counts()
-        self.columns = Columns(settings, seen={}, guessed=[])
+        self.columns = Columns(settings)
         self.target = Target()
+        self.first_inputs: list[FirstInput] | None = []
         self.model_set: ModelSet | None = None
         """There are no models until the task is known."""
         self.join = Join()
@@ -89,6 +91,13 @@ class State:
         if self.threshold_policy:
             self.threshold_policy.positive = str(self.target.peek(self.threshold_policy.positive))
         return y
+
+    def take_learning_from(self, other: "State") -> None:
+        """Replace what was learned from the events. Counts and alerts stay as published."""
+        self.target, self.model_set, self.join = other.target, other.model_set, other.join
+        self.threshold_policy, self.review_queue = other.threshold_policy, other.review_queue
+        self.examples, self.diluted = other.examples, other.diluted
+        self.monitors.scores, self.history.curve = other.monitors.scores, other.history.curve
 
     def reword_rejections(self, reword: Callable[[str], str]) -> None:
         """Change the reasons, which may quote a value, that alerts on rejections have taken up."""
@@ -116,6 +125,8 @@ class State:
         state.counts = convert(kept.counts, Counts)
         state.columns = Columns.load(kept.columns, state.settings)
         state.target = convert(kept.target, Target)
+        first = kept.first_inputs
+        state.first_inputs = None if first is None else convert(first, list[FirstInput])
         with stored.fitting(format):
             state.model_set = (
                 ModelSet.load(kept.model_set, state.settings) if kept.model_set else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from headrace import stored
-from headrace.stream.processor import publishing, reconfigure
+from headrace.stream.processor import publishing, reconfigure, warm_up
 from headrace.stream.processor.batch import learn_run
 from headrace.stream.processor.by_id import on_forget, on_label
 from headrace.stream.processor.events import on_broken, on_event
@@ -24,6 +24,8 @@ def step(state: State, input: Input) -> Outcome:
         state.counts.tombstones += 1
         return Outcome("skipped", [])
     outcome = or_rejected(_STEPS[input.op], state, input, input.value)
+    if (first := state.first_inputs) is not None:
+        state.first_inputs = warm_up.extended(first, input, outcome, state.counts.events)
     reason = outcome.reason if outcome.status == "rejected" else None
     if outcome.status != "noted" and (surge := state.monitors.rejections.observe(reason)):
         outcome.outputs.append(publishing.alert(state, surge))

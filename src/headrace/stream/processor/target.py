@@ -1,93 +1,109 @@
-"""Reading labels, and working out the task when nobody has named it."""
+"""Reading labels, and inferring the task when nobody has named it."""
 
 import reprlib
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.errors import EventError
+from headrace.features.fields import field_number, field_word
+from headrace.features.inference import ColumnSample, infer_format, infer_task
+from headrace.features.missing import is_missing, na_is_code
 from headrace.features.packing import pack
-from headrace.features.schema import class_name, task_for_numbers
-from headrace.features.values import to_number
+from headrace.features.schema import ColumnFormat
+from headrace.features.values import PLAIN, class_name, folded, is_blank, spell, to_number, unsigned
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Task
 
 WARM_UP = 200
-"""Guesses about the task and the columns can be revised until this many events are learned."""
+"""Whole numbers may be classes or quantities, so their task stays open for this many labels."""
 MAX_CLASS_LENGTH = 200
+_SHORT_WARM_UP = 20
 _MAX_SAMPLE_BYTES = 10_000_000
 
 
 class Target(Struct):
     task: Task | None = None
     settled: bool = False
-    sample: list[tuple[Features, float]] = []
-    """Whole numbers may be classes or quantities. While that is open, examples are kept here."""
+    format: ColumnFormat = PLAIN
+    sample: list[tuple[Features, Any]] = []
+    """While the task is open, the examples to learn again if it changes."""
     classes: dict[str, str] = {}
-    """The first spelling of each class, by its spelling without case."""
+    """The first spelling of each class, by its folded spelling."""
     ids: list[str | None] = []
     """Those of the sample's last examples."""
     size: int = 0
     """The bytes that the sample has taken in. Past their limit it keeps labels alone."""
 
-    def settle(self, task: Task) -> None:
-        self.task = task
-        self._close()
+    def settle(self, task: Task | None) -> None:
+        self.task, self.settled, self.sample, self.ids, self.size = task, True, [], [], 0
 
-    def task_after(self, raw: Any) -> Task:
-        """Say what the task will be once this label is taken. Raise if it cannot be taken."""
-        task = self.task or "classification"
+    def checked(self, raw: Any) -> Any:
+        """Give a label that can be learned, or None if it is missing. Raise for a bad one."""
+        if is_blank(raw):
+            return None
+        if self.task != "unsupervised" and self.known(raw) is None:
+            if self._means_missing(raw):
+                return None
+            raw = self._word(raw) if isinstance(raw, str) else raw
+        self.after(raw)
+        # Labels are stored, and MessagePack has no integer past 64 bits.
+        return str(raw) if isinstance(raw, int) and raw.bit_length() > 63 else raw
+
+    def after(self, raw: Any) -> tuple[Task, ColumnFormat]:
+        """Give the task and the format once this label is taken. Raise if it cannot be taken."""
+        task, format = self.task or "classification", self.format
         if task == "unsupervised":
             raise EventError("the stream has no target, so it takes no labels")
-        if not self.settled and (number := _numeric(raw)) is not None:
-            task = task_for_numbers([*(label for _, label in self.sample), number])
+        if not self.settled:
+            labels = [*(label for _, label in self.sample), raw]
+            column = ColumnSample(
+                "", [[spell(label).strip()[:MAX_CLASS_LENGTH] for label in labels]]
+            )
+            task = infer_task(column)
+            format = infer_format(column, "number" if task == "regression" else "category")
         if task == "regression":
-            if to_number(raw) is None:
+            if _number(format, raw) is None:
                 shown = reprlib.repr(raw)
                 raise EventError(f"the label {shown} is not a number within ±{MAX_MAGNITUDE}")
-        elif (spelling := _spelling(raw))[1] not in self.classes:
-            name = spelling[0]
-            if len(name) > MAX_CLASS_LENGTH:
+        elif self._class(raw) is None:
+            if len(name := class_name(raw)) > MAX_CLASS_LENGTH:
                 raise EventError(f"the label is longer than {MAX_CLASS_LENGTH} characters")
             if len(self.classes) >= MAX_CLASSES:
                 raise EventError(f"the label {name!r} would make over {MAX_CLASSES:,} classes")
-        return task
+        return task, format
 
     def known(self, raw: Any) -> Any:
         """Give what models learn for a sound label that brings nothing new, or else None."""
         if raw is None:
             return None
-        if self.task == "regression":
-            return None if (number := to_number(raw)) is None else number or 0.0  # Not -0.0.
-        return self.classes.get(_spelling(raw)[1])
+        return _number(self.format, raw) if self.task == "regression" else self._class(raw)
 
     def peek(self, raw: Any) -> Any:
-        """Turn a label that `task_after` has passed into what models learn."""
+        """Turn a checked label into what models learn. A word among quantities gives None."""
         if self.task == "unsupervised":
             return None
         if self.task == "regression":
             return self.known(raw)
-        name, key = _spelling(raw)
-        return self.classes.get(key, name)
+        return self._class(raw) or class_name(raw)
 
     def read(self, raw: Any) -> Any:
         """Like `peek`, but a new class is remembered."""
         if self.task in ("regression", "unsupervised"):
             return self.peek(raw)
-        name, key = _spelling(raw)
-        return self.classes.setdefault(key, name)
+        return self._class(raw) or self.classes.setdefault(_keys(raw)[1], class_name(raw))
 
     def observe(self, x: Features, raw: Any, id: str | None) -> None:
         """Keep a learned example for as long as the task is open."""
-        number = _numeric(raw)
-        if number is None or number % 1 or len(self.sample) >= WARM_UP:
-            self._close()
-            return
         size = len(pack(x))
         fits = self.size + size <= _MAX_SAMPLE_BYTES
         self.size += size * fits
-        self.sample.append((x if fits else Features({}, {}, {}), number))
+        self.sample.append((x if fits else Features({}, {}, {}), raw))
         self.ids.append(id)
+        if len(self.sample) > (WARM_UP if self._has_whole_numbers() else _SHORT_WARM_UP):
+            self.settle(self.task)
 
     def withdraw(self, id: str, x: Features | None, raw: Any) -> None:
         """Undo `observe`. An example that was stored without its id is found by its content."""
@@ -97,26 +113,40 @@ class Target(Struct):
         elif x and (example := (x, to_number(raw) or 0.0)) in self.sample[: -len(self.ids) or None]:
             self.sample.remove(example)
 
-    def _close(self) -> None:
-        self.settled, self.sample, self.ids, self.size = True, [], [], 0
+    def _class(self, raw: Any) -> str | None:
+        is_short_word = type(raw) is str and len(raw) <= MAX_CLASS_LENGTH
+        # Earlier releases kept +1 and 1 apart.
+        signed, key = _cached_keys(raw) if is_short_word else _keys(raw)
+        return self.classes.get(signed) or self.classes.get(key)
+
+    def _word(self, raw: str) -> str | None:
+        is_code = self.format.na_is_code or na_is_code(self.classes.values())
+        return field_word("category", replace(self.format, na_is_code=is_code), raw)
+
+    def _means_missing(self, raw: Any) -> bool:
+        if self.task == "regression":
+            with suppress(ValueError):
+                return field_number(self.format, raw) is None
+        if not isinstance(raw, str):
+            return spell(raw) in self.format.na
+        return self._word(raw) is None or (self._has_whole_numbers() and is_missing(raw))
+
+    def _has_whole_numbers(self) -> bool:
+        read = (_number(self.format, spell(label)) for _, label in self.sample)
+        numbers = [number for number in read if number is not None]
+        return 2 * len(numbers) > len(self.sample) and not any(number % 1 for number in numbers)
 
 
-def _numeric(raw: Any) -> float | None:
-    return None if isinstance(raw, bool) else to_number(raw)
+def _number(format: ColumnFormat, raw: Any) -> float | None:
+    try:
+        number = field_number(format, raw)
+    except ValueError:
+        return None
+    return None if number is None else number or 0.0  # Not -0.0.
 
 
-def _spelling(raw: Any) -> tuple[str, str]:
-    """Give a label's class name, and that name folded. Most labels are a few short words."""
-    is_short_word = type(raw) is str and len(raw) <= MAX_CLASS_LENGTH
-    return _cached_spelling(raw) if is_short_word else _spell(raw)
+def _keys(raw: Any) -> tuple[str, str]:
+    return (key := folded(class_name(raw))), unsigned(key)
 
 
-def _spell(raw: Any) -> tuple[str, str]:
-    return (name := class_name(raw)), folded(name)
-
-
-_cached_spelling = lru_cache(maxsize=MAX_CLASSES)(_spell)
-
-
-def folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+_cached_keys = lru_cache(maxsize=MAX_CLASSES)(_keys)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from headrace.errors import EventError
 from headrace.features.values import digest
 from headrace.learners.model import Features
+from headrace.stream.processor.ids import RESERVED
 from headrace.stream.processor.join import unlearning
 from headrace.stream.processor.join.stores import Learned
 from headrace.stream.processor.model_set import ModelSet
@@ -92,6 +93,7 @@ def forget(state: State, id: str) -> Outcome:
     if state.model_set:
         state.model_set.drop_events()
     state.examples.discard(id)
+    state.columns.open.forget(id.removeprefix(RESERVED))
     state.review_queue.pop(id, None)
     _drop_rejections(state, id)
     unique = join.has_unique(id) or (was_learned and not earlier)

@@ -4,27 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.features.values import is_blank, means_missing
 from headrace.stream.processor import publishing, reconfigure
 from headrace.stream.processor.join import corrections
 from headrace.stream.processor.join.stores import Early, Learned, Pending
 from headrace.stream.processor.model_set import ModelSet
+from headrace.stream.processor.monitors import leakage
 from headrace.stream.processor.records import UNSURE, Alert, Outcome, Output, Prediction
 from headrace.stream.processor.state import State
-from headrace.stream.processor.target import WARM_UP
 from headrace.stream.processor.thresholds import review_queue
 
 Outputs = list[Output]
-
-
-def checked(state: State, raw: Any) -> Any:
-    """Return a label that can be learned, or None if there is none. Raise for a bad one."""
-    expects_number = state.target.task == "regression" or bool(state.target.sample)
-    if is_blank(raw) or (expects_number and means_missing(raw)):
-        return None
-    state.target.task_after(raw)
-    # Labels are stored, and MessagePack has no integer past 64 bits.
-    return str(raw) if isinstance(raw, int) and raw.bit_length() > 63 else raw
 
 
 def join(state: State, id: str, claim: corrections.Claim, origin: str, remember: bool) -> Outcome:
@@ -75,12 +64,12 @@ def learn(
         state.threshold_policy.learn(decision, y)
         if misnamed := state.threshold_policy.misnamed(state.target, state.counts.learned):
             alerts.append(misnamed)
+    if state.counts.learned in leakage.CHECKED_AT:
+        alerts += leakage.alerts(state)
     for alert in alerts:
         outputs.append(publishing.alert(state, alert))
     if not state.target.settled:
         state.target.observe(event.features, label, remember_as)
-    if state.columns.guessed and state.counts.learned >= WARM_UP:
-        state.columns.guessed = {}
     if remember_as is not None:
         example = Learned(event.features, label, list(model_set.entries), event.unique, decision)
         example.mailbox = label if from_mailbox else None
@@ -109,7 +98,7 @@ def wait(state: State, key: str, event: Pending, outputs: Outputs) -> None:
 def model_set_for(state: State, label: Any, outputs: Outputs) -> ModelSet:
     if state.model_set and state.target.settled:
         return state.model_set
-    task = state.target.task_after(label)
+    task, state.target.format = state.target.after(label)
     if state.target.task not in (None, task):
         message = f"the labels now look like {task}, so the models start over with every event"
         outputs.append(publishing.alert(state, Alert("task", f"{message} so far; set `task`")))

@@ -28,6 +28,7 @@ def replace_label(
     exact = [
         name for name in model_set.candidates if isinstance(model_set.on_raw_events(name), Counting)
     ]
+    wrong = right if wrong is None else wrong  # A word, from before the task was known.
     past = _rehearsal(state, wrong, right) if exact != model_set.candidates else []
     lessons = [(model_set.prepared(each), y) for each, y in past]
     lessons.insert(len(past) // 2, corrected := (model_set.prepared(x), right))
@@ -54,7 +55,7 @@ def _rehearsal(state: State, wrong: Any, right: Any) -> list[_Example]:
     """
     drawn, alike = [], 0
     for x, y in islice(_past_examples(state), _MAX_REHEARSED):
-        if not isinstance(right, str) and y == wrong:
+        if not isinstance(right, str) and y in (wrong, None):
             continue  # It is likely to be a placeholder too.
         alike += y == right if isinstance(right, str) else (y > wrong) == (right > wrong)
         if alike == _ALIKE:

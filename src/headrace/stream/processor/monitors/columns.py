@@ -5,9 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from headrace.features import values
 from headrace.features.decoding import decode_fields
+from headrace.features.missing import is_missing
+from headrace.features.numbers import looks_like_number
 from headrace.features.schema import FEATURE_KINDS, Kind
+from headrace.features.times import looks_like_time
+from headrace.features.values import is_blank
 from headrace.stream.processor.records import Alert
 
 _STRIDE = 0.6180339887498949
@@ -17,6 +20,7 @@ _BLOCK = 24
 _NEARLY_ALL = 21
 _STEADY_BLOCKS = 2
 _NAMED, _DETAILED = 3, 100
+_LONGEST_WORD = 48
 _NUMBERS = (float, int)
 _MISSING, _MIXED = "missing", "mixed values"
 
@@ -90,13 +94,15 @@ class ColumnMonitor(Struct):
 def _form(kind: Kind | None, value: Any) -> str | None:
     if not isinstance(value, str):
         return None if value is None else "times" if kind == "time" else "numbers"
-    if values.is_blank(value) or (kind in ("number", "time") and values.means_missing(value)):
+    if is_blank(value) or (kind in ("number", "time") and is_missing(value)):
         return None
-    if kind == "time" and values.time_features(value):
+    if kind == "time" and looks_like_time(value.strip()):
         return "times"
-    if values.to_number(value) is not None:
+    if looks_like_number(value[:_LONGEST_WORD]):
         return "numbers"
-    return "prose" if kind == "category" and values.is_prose(value) else "words"
+    # Counting bytes lets scripts that have no spaces qualify at a third of the length.
+    is_prose = len(value.split(maxsplit=3)) > 3 or len(value.encode()) > _LONGEST_WORD
+    return "prose" if kind == "category" and is_prose else "words"
 
 
 def _alert(changes: dict[str, dict[str, str]]) -> Alert:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from headrace.errors import suggest
+from headrace.features.values import folded
 from headrace.learners.model import Label, Proba, likeliest
 from headrace.stream.processor.metrics.classification import ClassificationMetrics
 from headrace.stream.processor.model_set import ModelSet
 from headrace.stream.processor.records import UNSURE, Alert, Prediction
-from headrace.stream.processor.target import Target, folded
+from headrace.stream.processor.target import Target
 from headrace.stream.processor.thresholds.cutoff import NegativeScores
 
 MIN_SPAM = 5

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from headrace.producers.options import DecimalMark
+from headrace.features.schema import DecimalMark
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[£¥€₹₩₽₺₪₫฿]|(?:USD|EUR|GBP|CHF|JPY|INR|Rs\.?)(?= ))"
 _WRITTEN = re.compile(
@@ -27,67 +27,54 @@ _PLAIN = re.compile(r"-?\d+(\.(\d\d?|\d{4,}))?")
 _EXACT_WHOLE = 2**53
 
 
-@dataclass(frozen=True)
-class NumberStyle:
-    """How one column writes its numbers."""
+def read_number(cell: str, decimal: DecimalMark | None = None, unit: str = "") -> int | float:
+    """Convert a cell, or raise ValueError.
 
-    decimal: DecimalMark = "point"
-    unit: str = ""
-    """The currency or unit that cells may carry. Any other would be on another scale."""
-    guessed: bool = False
-    """Whether nothing has shown the decimal mark, so that a later 1,234 cannot be trusted."""
+    >>> read_number("(1.234,50 €)", "comma", "€"), read_number("12.0")
+    (-1234.5, 12)
+    """
+    try:
+        if "_" in cell or (decimal == "comma" and "." in cell):
+            raise ValueError
+        number = float(cell)
+    except ValueError:
+        number = _read_formatted(cell, decimal, unit)
+    if number.is_integer():
+        if abs(number) < _EXACT_WHOLE:
+            return int(number)
+        # It may be an id to the consumer, so keep every digit.
+        return int(cell) if cell.strip().isdecimal() else number
+    if not math.isfinite(number):
+        raise ValueError(cell)
+    return number
 
-    def read(self, cell: str) -> int | float:
-        """Convert a cell, or raise ValueError.
 
-        >>> NumberStyle("comma", "€").read("(1.234,50 €)"), NumberStyle().read("12.0")
-        (-1234.5, 12)
-        """
-        try:
-            if "_" in cell or (self.decimal == "comma" and "." in cell):
-                raise ValueError
-            number = float(cell)
-        except ValueError:
-            number = self._read_written(cell)
-        if number.is_integer():
-            if abs(number) < _EXACT_WHOLE:
-                return int(number)
-            # It may be an id to the consumer, so keep every digit.
-            return int(cell) if cell.strip().isdecimal() else number
-        if not math.isfinite(number):
-            raise ValueError(cell)
-        return number
-
-    def _read_written(self, cell: str) -> float:
-        parts = _match(cell)
-        if not parts or _unit(parts) not in ("", self.unit):
-            raise ValueError(cell)
-        if self.guessed and "," in cell:
-            raise ValueError(cell)
-        signs = parts["sign"] + parts["inner"] + parts["last"]
-        if signs not in ("", "+", "-", "()") or not _DIGITS[self.decimal].fullmatch(
-            parts["digits"]
-        ):
-            raise ValueError(cell)
-        size = float(parts["digits"].translate(_TO_PLAIN[self.decimal]) + (parts["exponent"] or ""))
-        return size if signs in ("", "+") else -size
+def _read_formatted(cell: str, decimal: DecimalMark | None, unit: str) -> float:
+    parts, mark = _match(cell), decimal or "point"
+    if not parts or _unit(parts) not in ("", unit) or (decimal is None and "," in cell):
+        raise ValueError(cell)
+    signs = parts["sign"] + parts["inner"] + parts["last"]
+    if signs not in ("", "+", "-", "()") or not _DIGITS[mark].fullmatch(parts["digits"]):
+        raise ValueError(cell)
+    size = float(parts["digits"].translate(_TO_PLAIN[mark]) + (parts["exponent"] or ""))
+    return size if signs in ("", "+") else -size
 
 
 @dataclass(frozen=True)
-class NumberClues:
-    """What a column's cells show of their style."""
+class NumberEvidence:
+    """What a column's cells show of their format."""
 
     decimal: DecimalMark | None
     """The mark, if some cells can be read in only one way."""
-    doubtful: str | None
+    ambiguous: str | None
     """A cell, such as 1,234, whose value depends on the mark."""
     unit: str
 
     @classmethod
-    def gather(cls, cells: Iterable[str]) -> "NumberClues":
+    def gather(cls, cells: Iterable[str]) -> "NumberEvidence":
         votes: Counter[DecimalMark] = Counter()
         units: Counter[str] = Counter()
-        doubtful = None
+        ambiguous = None
         for cell in cells:
             if plain := _PLAIN.fullmatch(cell):
                 votes["point"] += bool(plain[1])
@@ -97,13 +84,13 @@ class NumberClues:
                 if len(fits) == 1:
                     votes[fits[0]] += 1
                 elif fits and re.search("[.,]", parts["digits"]):
-                    doubtful = doubtful or cell
+                    ambiguous = ambiguous or cell
         del units[""]
         unit = max(units, key=units.__getitem__, default="")
         decimal = max(+votes, key=votes.__getitem__, default=None)
-        if doubtful and not decimal and unit in ("$", "£"):
+        if ambiguous and not decimal and unit in ("$", "£"):
             decimal = "point"
-        return cls(decimal, doubtful, unit)
+        return cls(decimal, ambiguous, unit)
 
 
 def looks_like_number(cell: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
-from headrace.producers.options import DateOrder
+from headrace.features.schema import DateOrder
 
 _CLOCK = re.compile(
     r"""(?:^|[\sT,:]\s*?)(?P<hour>\d\d?)
@@ -26,6 +26,8 @@ _NUMERIC_FORMATS: dict[DateOrder, tuple[str, ...]] = {
 }
 _NAMED_FORMATS = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
 _LONGEST = 50
+_MILLISECONDS_FROM = 1e11
+"""As seconds since 1970, this would be after the year 5000."""
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 STAMP = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|([2-5]\d{4}|([3-9]|[12]\d)\d{8}(\d{3})?)(\.\d+)?")
 """20240131, a spreadsheet's day number, or Unix time in seconds or milliseconds."""
@@ -64,7 +66,32 @@ def read_stamp(cell: str) -> str:
         return (moment if "." in cell else moment.date()).isoformat()
     if digits == 8:
         return date.fromisoformat(cell).isoformat()
-    return datetime.fromtimestamp(float(cell) / (1000 if digits > 10 else 1), UTC).isoformat()
+    return read_epoch(float(cell))
+
+
+def read_epoch(number: float) -> str:
+    try:
+        seconds = number / 1000 if abs(number) >= _MILLISECONDS_FROM else number
+        return datetime.fromtimestamp(seconds, UTC).isoformat()
+    except (OverflowError, OSError):
+        raise ValueError(number) from None
+
+
+def time_features(iso: str) -> dict[str, float]:
+    """Split ISO 8601 into the parts that repeat, or raise ValueError. The hour is local.
+
+    >>> time_features("2024-03-09T18:30:00+01:00")
+    {'hour': 18.5, 'month': 3.0, 'weekday': 5.0}
+    >>> time_features("2024-03-09"), time_features("06:00")
+    ({'month': 3.0, 'weekday': 5.0}, {'hour': 6.0})
+    """
+    moment = (time if iso[2:3] == ":" else datetime if iso[10:] else date).fromisoformat(iso)
+    features = {}
+    if isinstance(moment, datetime | time):
+        features["hour"] = moment.hour + moment.minute / 60
+    if isinstance(moment, date):
+        features |= {"month": float(moment.month), "weekday": float(moment.weekday())}
+    return features
 
 
 def looks_like_time(cell: str) -> bool:

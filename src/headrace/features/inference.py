@@ -1,0 +1,221 @@
+"""The one inference of kinds, formats and tasks, from a column's name and a sample of its cells."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+
+from headrace.features.missing import is_missing, na_is_code
+from headrace.features.numbers import NumberEvidence, looks_like_number, read_number
+from headrace.features.schema import ColumnFormat, DateOrder, Kind
+from headrace.features.times import STAMP, looks_like_time, possible_orders
+from headrace.learners.model import Task
+
+UNNAMED = re.compile(r"unnamed:? \d+", re.IGNORECASE)
+"""Our name for a column without one, and that which pandas leaves in files."""
+
+_ID_WORDS = frozenset({"id", "uuid", "guid", "key", "idx", "rownames", "rowid"})
+_ROW_WORDS = frozenset({"index", "row", "no", "nr", "number", "num", "serial", "record", "seq"})
+_CODE_WORDS = frozenset({"id", "zip", "zipcode", "postcode", "postal"})
+_MEASURE_WORDS = frozenset({"year", "age", "month", "week", "day", "hour", "x", "size", "level"})
+_TIME_WORDS = frozenset({"date", "datetime", "timestamp", "ts", "at"})
+_FEW_VALUES = 20
+_ENOUGH_ROWS = 20
+_CELLS_TRIED = 200
+_SENTENCE_WORDS = 8
+
+
+@dataclass
+class ColumnSample:
+    """A column's stripped cells in each source, blank where the user says so."""
+
+    name: str
+    runs: Sequence[Sequence[str]]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """How often each value occurs, leaving out what cannot be one."""
+        counts = Counter(chain.from_iterable(self.runs))
+        return Counter({cell: count for cell, count in counts.items() if not is_missing(cell)})
+
+    @cached_property
+    def words(self) -> Counter[str]:
+        """The values that are not numbers."""
+        counts = self.counts.items()
+        return Counter({cell: count for cell, count in counts if not looks_like_number(cell)})
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [cell for cell in self.counts if cell not in self.words]
+
+    @cached_property
+    def evidence(self) -> NumberEvidence:
+        return NumberEvidence.gather(self.counts)
+
+    @cached_property
+    def date_orders(self) -> list[DateOrder]:
+        return possible_orders(self.counts)
+
+    @property
+    def is_unique(self) -> bool:
+        """Whether values hardly repeat within a source."""
+        runs = [[cell for cell in run if cell] for run in self.runs]
+        return all(len(set(run)) >= 0.95 * len(run) for run in runs)
+
+
+def name_words(name: str) -> list[str]:
+    """Split a column's name into words, in camelCase too."""
+    return re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def infer_kind(column: ColumnSample) -> Kind:
+    """Decide on a column that has at least one value."""
+    if _holds_times(column):
+        return "time"
+    if _is_named_id(column) or _is_counter(column):
+        return "id"
+    if holds_numbers(column):
+        coded = _CODE_WORDS.intersection(name_words(column.name)) and _is_whole(column)
+        return "category" if coded else "number"
+    if _is_prose(column):
+        return "text"
+    return "id" if column.is_unique and column.counts.total() >= _ENOUGH_ROWS else "category"
+
+
+def infer_format(column: ColumnSample, kind: Kind) -> ColumnFormat:
+    """Give what a column's own cells show. A decimal mark or date order in doubt is left open."""
+    if kind == "number":
+        return ColumnFormat(column.evidence.decimal, column.evidence.unit)
+    if kind == "time":
+        orders = column.date_orders
+        all_numbers = bool(column.counts) and not column.words
+        epoch = all_numbers and not all(map(STAMP.fullmatch, column.counts))
+        return ColumnFormat(dates=orders[0] if len(orders) == 1 else None, epoch=epoch)
+    return ColumnFormat(na_is_code=kind == "category" and na_is_code(column.counts))
+
+
+def is_ambiguous(column: ColumnSample, kind: Kind) -> bool:
+    """Tell if the column has only such cells as 1,234 or 01/02/2024 to show its format."""
+    if kind == "number":
+        return not column.evidence.decimal and "," in (column.evidence.ambiguous or "")
+    return kind == "time" and len(column.date_orders) > 1
+
+
+def needs_more_rows(column: ColumnSample, kind: Kind) -> bool:
+    """A category with many values looks like an id, or a short text, until they repeat."""
+    return kind == "id" or (kind == "text" and _mean_words(column) < _SENTENCE_WORDS)
+
+
+def infer_task(target: ColumnSample) -> Task:
+    """Tell classes, numbered ones too, from quantities.
+
+    >>> [infer_task(ColumnSample("y", [cells])) for cells in (["200", "404"] * 20, ["300000"])]
+    ['classification', 'regression']
+    """
+    if not holds_numbers(target):
+        return "classification"
+    labels: Counter[float] = Counter()
+    for cell, count in target.counts.items():
+        with suppress(ValueError):
+            labels[read_number(cell, target.evidence.decimal or "point", target.evidence.unit)] += (
+                count
+            )
+    if len(labels) > _FEW_VALUES or any(label % 1 for label in labels):
+        return "regression"
+    small = all(abs(label) <= _FEW_VALUES for label in labels)
+    repeated = len(labels) > 1 and labels.total() >= 10 * len(labels)
+    return "classification" if small or repeated else "regression"
+
+
+def holds_numbers(column: ColumnSample) -> bool:
+    """Tell numbers, with perhaps a few broken cells, from codes and from mixed categories."""
+    total, strays = column.counts.total(), column.words.total()
+    if strays >= total / 2 or _has_leading_zeros(column) or _mixes_units(column.numbers):
+        return False
+    if not recurring_word(column):
+        return strays <= max(2, 0.05 * total)
+    return len(column.numbers) > _FEW_VALUES and (len(column.words) <= 3 or strays <= 0.05 * total)
+
+
+def recurring_word(column: ColumnSample) -> str | None:
+    """Find a word that is too common among numbers to be a broken cell."""
+    for word, repeats in column.words.most_common(1):
+        if repeats >= max(3, 0.01 * column.counts.total()):
+            return word
+    return None
+
+
+def _has_leading_zeros(column: ColumnSample) -> bool:
+    """Know codes such as 00501. Two digits are a padded month or hour."""
+    padded = any(len(cell) > 2 and cell[0] == "0" and cell.isdecimal() for cell in column.numbers)
+    return padded and _is_whole(column)
+
+
+def _mixes_units(numbers: list[str]) -> bool:
+    """Know words that only start with a number, such as "1 bed" and "2 beds"."""
+    tried = numbers[:_CELLS_TRIED]
+    units = Counter(NumberEvidence.gather([cell]).unit for cell in tried if cell[-1].isalpha())
+    return units.total() - max(units.values(), default=0) > 0.05 * len(tried)
+
+
+def _holds_times(column: ColumnSample) -> bool:
+    is_named_time = _TIME_WORDS.intersection(name_words(column.name)[-1:])
+    if is_named_time and all(map(STAMP.fullmatch, column.counts)):
+        return True
+    if column.words.total() <= column.counts.total() / 2:
+        return False
+    cells = list(column.words)
+    tried = cells[:: len(cells) // _CELLS_TRIED + 1]
+    misfits = sum(not looks_like_time(cell) for cell in tried)
+    return misfits < len(tried) / 2 and misfits <= max(2, 0.1 * len(tried))
+
+
+def _is_whole(column: ColumnSample) -> bool:
+    return all(cell.removesuffix(".0").isdecimal() for cell in column.numbers)
+
+
+def _is_named_id(column: ColumnSample) -> bool:
+    words = name_words(column.name)
+    named = (
+        UNNAMED.fullmatch(column.name)
+        or _ID_WORDS.intersection(words[-1:])
+        or words[:1] == ["id"]
+        or _ROW_WORDS.issuperset(words)
+    )
+    if not named or not column.is_unique or not _is_whole(column):
+        return False
+    return not column.words or column.name == "unnamed 1" or not _is_prose(column)
+
+
+def _is_counter(column: ColumnSample) -> bool:
+    """Know a row number: it rises by one at the start, and never falls."""
+    if _MEASURE_WORDS.intersection(word.removesuffix("s") for word in name_words(column.name)):
+        return False
+    if not _is_whole(column):
+        return False
+    runs = [
+        [int(cell) for cell in run if cell.isdecimal() and len(cell) < 19] for run in column.runs
+    ]
+    numbers = runs[0]
+    # Counting from elsewhere than 0 or 1, it may be a measurement until it has gone on for long.
+    needed = 5 if numbers[:1] in ([0], [1]) else 500
+    if len(numbers) < max(needed, column.words.total()):
+        return False
+    by_one = all(after == before + 1 for before, after in pairwise(numbers[:_ENOUGH_ROWS]))
+    return by_one and all(before < after for run in runs for before, after in pairwise(run))
+
+
+def _is_prose(column: ColumnSample) -> bool:
+    cells, words = column.counts, _mean_words(column)
+    # Chinese, Japanese and Thai put no spaces between words.
+    unspaced = sum(len(cell) > 10 and max(cell) >= "\u0e00" for cell in cells) > len(cells) / 2
+    varied = len(cells) > min(cells.total() / 2, 1000)
+    phrases = words >= 3 or unspaced or (words >= 1.5 and len(cells) > 50)
+    return words >= _SENTENCE_WORDS or (varied and phrases)
+
+
+def _mean_words(column: ColumnSample) -> float:
+    return sum(len(cell.split()) for cell in column.counts) / len(column.counts)
