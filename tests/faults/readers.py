@@ -63,5 +63,5 @@ def stall_readers(patch, seconds, when=lambda committer: True):
 
 def let_readers_change_state(patch):
     """Take both guards out: readers grade in place, and a snapshot does not wait for them."""
-    patch(ClassificationMetrics, "_graded", lambda scores: scores.catch_up() or scores)
+    patch(ClassificationMetrics, "_flushed", lambda scores: scores.flush() or scores)
     patch(Committer, "_dump", lambda committer: committer.state.dump())

@@ -42,7 +42,7 @@ LABELS = [
     lambda r, n: r.choice(["up", "Down", "DOWN"]),
     lambda r, n: "NA" if n == 0 else round(r.gauss(300, 40), 2),
     lambda r, n: r.choice(["+1", "1", "-1"]),
-    lambda r, n: r.choice(["TRUE", "False"]),
+    lambda r, n: r.choice(["TRUE", True, "False", False]) if n > 1 else n > 0,
     lambda r, n: f"${r.randrange(5_000):,}.25",
     lambda r, n: r.randrange(3 if n < 30 else 90),
 ]

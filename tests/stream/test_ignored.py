@@ -112,7 +112,7 @@ def test_a_replays_schema_applies_from_its_own_row_whatever_the_batch(log, batch
 
     inputs = [
         row({"a": "ignored"}, a=0),
-        *[row(b=n) for n in range(0, 10, 2)],
+        *[row(b=n) for n in range(5)],
         row({"a": "number", "b": "ignored"}, a=5, b=5),
         row(a=6, b=6),
     ]
@@ -122,4 +122,4 @@ def test_a_replays_schema_applies_from_its_own_row_whatever_the_batch(log, batch
         for start in range(0, len(inputs), batch):
             taker.take(inputs[start : start + batch])
     learned = [x.numbers for x, _ in taker.state.examples.decoded()]
-    assert learned == [{}, *[{"b": n} for n in range(0, 10, 2)], {"a": 5, "b": 5}, {"a": 6, "b": 6}]
+    assert learned == [{}, *[{"b": n} for n in range(5)], {"a": 5, "b": 5}, {"a": 6, "b": 6}]

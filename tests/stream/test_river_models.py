@@ -13,6 +13,7 @@ from river import anomaly, cluster, feature_extraction, linear_model, naive_baye
 
 import headrace
 from headrace.errors import ConfigError, EventError, FormatError, StateError
+from headrace.explain.model_summary import model_summary
 from headrace.learners import registry
 from headrace.learners.river_adapter import model as adapter
 from headrace.learners.river_adapter import pickling, trust
@@ -382,6 +383,6 @@ def test_two_results_keep_their_own_objects():
     first = headrace.learn(frame, "y", models=[scaled])
     headrace.learn(frame, "y", models=[linear_model.LinearRegression()])
     for copy in (first.estimator(), pickle.loads(pickle.dumps(first.estimator()))):
-        [described] = copy.kept.describe([copy.model]).values()
+        described = model_summary([copy.kept.state.model_set], copy.model)
         assert described["estimator"] == "StandardScaler | LinearRegression"
     assert "object:LinearRegression" in first._repr_html_() and first.inspect()

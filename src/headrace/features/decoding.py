@@ -1,4 +1,4 @@
-"""Bytes to flat fields."""
+"""Decoding JSON to flat fields, named by dotted path."""
 
 import json
 from typing import Any

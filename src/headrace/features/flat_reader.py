@@ -1,4 +1,4 @@
-"""A shortcut from the bytes of a flat event to its numbers, for a stream's known columns."""
+"""A typed JSON decoder for flat events, which is the quickest way to their numbers."""
 
 from collections.abc import Iterable, Set
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""Taking an event apart by the user's columns, to ask a model what if one were different."""
+"""Grouping an event's features by the column that they came from, for perturbation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,7 +32,7 @@ def column_of(feature: str, kinds: Mapping[str, Kind]) -> str:
 
 
 def swapped(x: Features, old: Features, new: Features) -> Features:
-    """Take one piece out of an event, and put another in."""
+    """Replace one group of an event's features by another."""
     return Features(
         _swapped(x.numbers, old.numbers, new.numbers),
         _swapped(x.categories, old.categories, new.categories),

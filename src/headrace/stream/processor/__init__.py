@@ -1,1 +1,1 @@
-"""The pure heart of a stream. It reads no clock, disk, network or unseeded randomness."""
+"""The stream processor, which is pure: no clock, disk, network or unseeded randomness."""

@@ -1,7 +1,7 @@
-"""Learning a run of ordinary events together, for a fraction of the cost of single steps.
+"""Processing a run of ordinary labelled events as one batch.
 
-Each model still answers and then learns one event at a time, in order. What is saved is the
-bookkeeping between them, and the outcome is bit for bit that of `step`.
+Each model still predicts and then learns one event at a time, in order. Only the bookkeeping is
+shared, and the outcome is bit for bit that of `step`.
 """
 
 from collections.abc import Iterable

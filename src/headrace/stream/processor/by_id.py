@@ -21,8 +21,8 @@ def on_label(state: State, input: Input, value: bytes) -> Outcome:
     if input.ref and (ids.RESERVED + id in state.join or not waiting or waiting.unique):
         id = ids.RESERVED + id
     # A replay's delayed label is a part of its row, and comes again whenever the row does.
-    claim = corrections.Claim(label, deliberate=not input.replayed)
-    return labels.join(state, id, claim, input.origin, remember=input.ref is None)
+    incoming = corrections.LabelUpdate(label, deliberate=not input.replayed)
+    return labels.join(state, id, incoming, input.origin, remember=input.ref is None)
 
 
 def on_forget(state: State, input: Input, value: bytes) -> Outcome:

@@ -21,6 +21,8 @@ from headrace.features.values import digest, spell
 _VALUES, _MOST_VALUES, _FEWEST_VALUES = 200, 5_000, 10
 _ALL_VALUES = 20_000
 """Many open columns share this many."""
+_VALUES_FOR_AN_ID = 50
+"""A feature may count up for a while, or take a while to repeat."""
 _CELL_LENGTH = 200
 _REVIEWS = frozenset({1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000})
 
@@ -47,6 +49,8 @@ class OpenColumns(Struct):
         if not (column.counts or declared):
             return None
         kind = declared or infer_kind(column)
+        if kind == "id" and now and len(cells) < min(_VALUES_FOR_AN_ID, self._limit()):
+            kind = now
         is_unsure = not declared and needs_more_rows(column, kind)
         if kind not in (now, declared) and is_ambiguous(column, kind):
             kind, is_unsure = "category", True  # No one can be asked, and no event need be lost.

@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Iterable
-from types import SimpleNamespace
 from typing import Any, Self
 
 from msgspec import Struct
@@ -185,8 +184,15 @@ class Columns:
         return self._flat_reader
 
     def dump(self) -> stored.state.Columns:
-        sets = {name: sorted(getattr(self, name)) for name in ("offered", "idle", "whole_values")}
-        return stored.convert(SimpleNamespace(**vars(self) | sets), stored.state.Columns)
+        return stored.state.Columns(
+            seen=stored.convert(self.seen, dict[str, str]),
+            formats=stored.convert(self.formats, dict[str, stored.state.ColumnFormat]),
+            open=stored.convert(self.open, stored.state.OpenColumns),
+            casings=self.casings,
+            offered=sorted(self.offered),
+            idle=sorted(self.idle),
+            whole_values=sorted(self.whole_values),
+        )
 
     @classmethod
     def load(cls, state: stored.state.Columns, settings: Settings) -> Self:

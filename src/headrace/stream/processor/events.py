@@ -1,4 +1,4 @@
-"""What an event does: it is checked and answered, then learned or kept for its label."""
+"""Processing an event: check it, predict it, then learn it or keep it for its label."""
 
 from contextlib import suppress
 from typing import Any
@@ -14,7 +14,7 @@ from headrace.stream.processor import ids, publishing, reconfigure
 from headrace.stream.processor.by_id import on_label
 from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY, MisfitError, Update
 from headrace.stream.processor.join import labels
-from headrace.stream.processor.join.corrections import Claim
+from headrace.stream.processor.join.corrections import LabelUpdate
 from headrace.stream.processor.join.stores import Pending
 from headrace.stream.processor.predictor import answer
 from headrace.stream.processor.records import AGAIN, Alert, BrokenRow, Input, Outcome, Output
@@ -48,9 +48,9 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
             state.columns.open.add(misfit.column, fields[misfit.column], sampled_as)
         raise
     from_mailbox = unique and input.replayed and state.columns.are_mail()
-    claim = Claim(label, fields.get(AGAIN) is True, x, from_mailbox)
-    if id and unique and _is_repeat(state, id, claim):
-        return _on_repeat(state, id, x, claim, input.origin)
+    incoming = LabelUpdate(label, fields.get(AGAIN) is True, x, from_mailbox)
+    if id and unique and _is_repeat(state, id, incoming):
+        return _on_repeat(state, id, x, incoming, input.origin)
     if id and id.startswith(ids.RESERVED) and not state.join.tombstone(id):
         raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
 
@@ -128,17 +128,17 @@ def _start_over(state: State, first_inputs: list[FirstInput]) -> None:
     state.take_learning_from(fresh)
 
 
-def _is_repeat(state: State, id: str, claim: Claim) -> bool:
+def _is_repeat(state: State, id: str, incoming: LabelUpdate) -> bool:
     join = state.join
     if join.has_unique(id) or (id.startswith(ids.RESERVED) and id in join and id not in join.early):
         return True
-    return bool(join.tombstone(id)) and not claim.deliberate
+    return bool(join.tombstone(id)) and not incoming.deliberate
 
 
-def _on_repeat(state: State, id: str, x: Features, claim: Claim, origin: str) -> Outcome:
+def _on_repeat(state: State, id: str, x: Features, incoming: LabelUpdate, origin: str) -> Outcome:
     """An event whose id is known is not predicted again, but its label may be news."""
-    if claim.label is not None:
-        return labels.join(state, id, claim, origin, remember=True)
+    if incoming.label is not None:
+        return labels.join(state, id, incoming, origin, remember=True)
     state.counts.duplicates += 1
     waiting = state.join.pending.get(id)
     return Outcome("duplicate", [], waiting.prediction if waiting else answer(state, x, id))

@@ -1,4 +1,4 @@
-"""An event's id: the user's, or a generated one, which is spelled so that the two never meet."""
+"""Event ids: the user's, or generated ones, which get a prefix so that the two cannot collide."""
 
 import re
 from contextlib import suppress
@@ -63,7 +63,7 @@ def shard_of(id: str) -> int | None:
 
 
 def meets_number(state: State, id: str) -> bool:
-    """Say whether a user's id needs `claim`: it is the first like a number, or one that is held."""
+    """Say whether a user's id could collide with an event number, and so needs `claim`."""
     if not (match := _NUMBER.fullmatch(id)):
         return False
     return state.reserved_from is None or (int(match[2]) < state.reserved_from and id in state.join)

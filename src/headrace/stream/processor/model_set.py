@@ -1,4 +1,4 @@
-"""The models that share a stream: they vote on each event, are scored, and learn."""
+"""A stream's models: each predicts an event, is scored on its label, and learns it."""
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class ModelSet:
         self.steps = Pipeline(**settings.steps()) if settings.steps() else None
         self.entries: dict[str, ModelEntry] = {}
         self.candidates: list[str] = []
-        """The members that are not baselines."""
+        """The models that can lead, which are all but the baselines."""
         self.answer: Scores = SCORES[task](settings.window)
         """The scores of whichever model led when each prediction was made."""
         self._window = settings.window
@@ -69,7 +69,7 @@ class ModelSet:
 
     @property
     def adapted(self) -> Mapping[str, Adapted]:
-        """The members that are River estimators."""
+        """The models that are River estimators."""
         return self._adapted
 
     def set_models(
@@ -105,7 +105,7 @@ class ModelSet:
         return self._after_steps(self.admission.transform(x))
 
     def _after_steps(self, x: Features) -> Features:
-        """Models reuse their prediction in learning only if they are given the very same event."""
+        """Cache the result, as models reuse their prediction only for the very same object."""
         if not self.steps:
             return x
         if not (self._last_prepared and self._last_prepared[0] is x):
@@ -132,24 +132,24 @@ class ModelSet:
     def predict(self, x: Features, id: str | None = None, journalled: bool = False) -> Prediction:
         """Only a prediction that recovery will repeat may change a model."""
         x, live = self._after_steps(x), self._adapted if journalled else {}
-        votes = {
+        by_model = {
             name: to_prediction(live[name].answer(x) if name in live else entry.model.predict(x))
             for name, entry in self.entries.items()
         }
         leader = self.leader()
-        return Prediction(id, votes[leader].value, leader, votes)
+        return Prediction(id, by_model[leader].value, leader, by_model)
 
     def score(self, prediction: Prediction, y: Label | None) -> None:
-        """Score the votes as they were given. A model that has joined since had no say."""
-        votes = prediction.models or dict.fromkeys(self.entries, ABSTENTION)
-        last_label = votes.get("last-label", ABSTENTION).value
+        """Score the predictions as they were made. A model added since has none."""
+        by_model = prediction.models or dict.fromkeys(self.entries, ABSTENTION)
+        last_label = by_model.get("last-label", ABSTENTION).value
         if self._shares_scores and prediction.model not in (None, self.candidates[0]):
             self.answer = self._scores(self.answer.dump())
-        for name, vote in votes.items():
+        for name, predicted in by_model.items():
             if entry := self.entries.get(name):
-                entry.scores.update(y, vote, last_label)
+                entry.scores.update(y, predicted, last_label)
         if not self._shares_scores:
-            self.answer.update(y, votes.get(prediction.model or "", ABSTENTION), last_label)
+            self.answer.update(y, by_model.get(prediction.model or "", ABSTENTION), last_label)
 
     def learn(self, x: Features, y: Label | None) -> None:
         self._learn(x, *self.admission.learn(x), y)
@@ -179,31 +179,33 @@ class ModelSet:
         self, xs: list[Features], ys: list[Any], ids: list[str]
     ) -> list[Prediction]:
         """Predict, score and learn each example. Models are independent, so they go in turn."""
-        votes: dict[str, list[ModelPrediction]] = {name: [] for name in self.entries}
+        by_model: dict[str, list[ModelPrediction]] = {name: [] for name in self.entries}
         start = 0
         for at, (admitted, retired) in enumerate(map(self.admission.learn, xs)):
             if retired or admitted is not xs[at]:  # It is not learned as it is answered.
-                self._vote_then_learn(xs[start:at], ys[start:at], votes)
-                for name, vote in self.predict(xs[at]).models.items():
-                    votes[name].append(vote)
+                self._predict_then_learn_each(xs[start:at], ys[start:at], by_model)
+                for name, predicted in self.predict(xs[at]).models.items():
+                    by_model[name].append(predicted)
                 self._learn(xs[at], admitted, retired, ys[at])
                 start = at + 1
-        self._vote_then_learn(xs[start:], ys[start:], votes)
-        last_labels = [vote.value for vote in votes["last-label"]]
-        leaders = self._score_entries(ys, votes, last_labels)
-        answers = [votes[leader][at] for at, leader in enumerate(leaders)]
+        self._predict_then_learn_each(xs[start:], ys[start:], by_model)
+        last_labels = [predicted.value for predicted in by_model["last-label"]]
+        leaders = self._score_entries(ys, by_model, last_labels)
+        answers = [by_model[leader][at] for at, leader in enumerate(leaders)]
         if not self._shares_scores:
             self.answer.update_all(ys, answers, last_labels)
-        polls = map(dict, map(zip, repeat(votes), zip(*votes.values(), strict=True)))
-        return list(map(Prediction, ids, [vote.value for vote in answers], leaders, polls))
+        by_event = map(dict, map(zip, repeat(by_model), zip(*by_model.values(), strict=True)))
+        return list(
+            map(Prediction, ids, [predicted.value for predicted in answers], leaders, by_event)
+        )
 
-    def _vote_then_learn(
-        self, xs: list[Features], ys: list[Any], votes: dict[str, list[ModelPrediction]]
+    def _predict_then_learn_each(
+        self, xs: list[Features], ys: list[Any], by_model: dict[str, list[ModelPrediction]]
     ) -> None:
         if self.steps:
             xs, self._last_prepared = list(transform_then_learn(self.steps, xs, ys)), None
         for name, entry in self.entries.items():
-            votes[name] += map(to_prediction, predict_then_learn(entry.model, xs, ys))
+            by_model[name] += map(to_prediction, predict_then_learn(entry.model, xs, ys))
 
     def forget_text(self, x: Features) -> None:
         """Drop a raw example's words and category values from the models that cannot unlearn."""
@@ -267,19 +269,19 @@ class ModelSet:
         self.answer = first if alike else self._scores(own)
 
     def _score_entries(
-        self, ys: list[Any], votes: dict[str, list[ModelPrediction]], last_labels: list[Any]
+        self, ys: list[Any], by_model: dict[str, list[ModelPrediction]], last_labels: list[Any]
     ) -> list[str]:
-        """Name the leader before each example. A lone contender needs no score to tell."""
-        racing = self.candidates if len(self.candidates) > 1 else []
-        for name in votes.keys() - racing:
-            self.entries[name].scores.update_all(ys, votes[name], last_labels)
-        if not racing:
+        """Score the predictions, and name the leader before each example."""
+        compared = self.candidates if len(self.candidates) > 1 else []
+        for name in by_model.keys() - compared:
+            self.entries[name].scores.update_all(ys, by_model[name], last_labels)
+        if not compared:
             return self.candidates * len(ys)
         leaders = []
         for at, y in enumerate(ys):
             leaders.append(self.leader())
-            for name in racing:
-                self.entries[name].scores.update(y, votes[name][at], last_labels[at])
+            for name in compared:
+                self.entries[name].scores.update(y, by_model[name][at], last_labels[at])
         return leaders
 
     def _new_entry(self, name: str, parameters: Mapping[str, Any], seed: int) -> ModelEntry:

@@ -1,4 +1,4 @@
-"""The records that a step publishes."""
+"""The records that a step publishes: predictions, metrics, alerts and rejections."""
 
 from functools import cache
 from heapq import nlargest
@@ -32,7 +32,10 @@ def predictions(state: State, made: list[Prediction]) -> list[Output]:
     state.counts.predicted += len(made)
     if len(state.target.classes) > MAX_PUBLISHED_CLASSES:
         made = [
-            replace(each, models={name: _likeliest(vote) for name, vote in each.models.items()})
+            replace(
+                each,
+                models={name: _likeliest(prediction) for name, prediction in each.models.items()},
+            )
             for each in made
         ]
     return [Output("predictions", (each.id or "").encode(), _encode(each)) for each in made]
@@ -75,7 +78,7 @@ def metrics(state: State, model_set: ModelSet) -> list[Output]:
     """One record for each model, and one for the stream's answer."""
     for each in (model_set.answer, *(member.scores for member in model_set.entries.values())):
         if isinstance(each, ClassificationMetrics):
-            each.catch_up()  # Or each figure would grade a copy of its own.
+            each.flush()  # Or each figure would grade a copy of its own.
     summary_of = cache(summary)  # The answer may share a model's scores.
     scores = {name: summary_of(member.scores) for name, member in model_set.entries.items()}
     scores["answer"] = dict(summary_of(model_set.answer))
@@ -102,11 +105,11 @@ def _stamp(state: State) -> dict[str, Any]:
     return place | {"events": counts.events, "learned": counts.learned}
 
 
-def _likeliest(vote: ModelPrediction) -> ModelPrediction:
-    if not vote.proba:
-        return vote
-    top = nlargest(MAX_PUBLISHED_CLASSES, vote.proba.items(), key=lambda item: item[1])
-    return ModelPrediction(vote.value, dict(top))
+def _likeliest(prediction: ModelPrediction) -> ModelPrediction:
+    if not prediction.proba:
+        return prediction
+    top = nlargest(MAX_PUBLISHED_CLASSES, prediction.proba.items(), key=lambda item: item[1])
+    return ModelPrediction(prediction.value, dict(top))
 
 
 def _extend(curve: list[Point], point: Point) -> None:

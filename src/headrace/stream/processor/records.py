@@ -1,4 +1,4 @@
-"""What goes into a step, and what comes out."""
+"""The step's inputs and outputs."""
 
 from typing import Any, Literal
 

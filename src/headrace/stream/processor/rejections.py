@@ -1,4 +1,4 @@
-"""Setting aside an input that cannot be taken."""
+"""Rejecting a bad input, with its reason."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

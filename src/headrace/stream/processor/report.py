@@ -49,7 +49,7 @@ def unsure(states: Sequence[State]) -> list[dict[str, Any]]:
     """List the unlabelled messages with an unsure verdict, the most worth labelling first."""
     newest_first = [pair for state in states for pair in reversed(state.review_queue.items())]
     ranked = sorted(newest_first, key=lambda pair: pair[1].certainty())
-    return [{"id": id} | asdict(doubt) for id, doubt in ranked[:MAX_REVIEW_ITEMS]]
+    return [{"id": id} | asdict(item) for id, item in ranked[:MAX_REVIEW_ITEMS]]
 
 
 def model_sets_of(states: Sequence[State]) -> list[ModelSet]:

@@ -1,4 +1,4 @@
-"""A bounded sample of what a stream has learned, on which its models can be examined."""
+"""A bounded random sample of learned examples, for inspection and rehearsal."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _LARGEST = MAX_BYTES // 4
 """A larger example would thin the sample for good."""
 _LOWEST_RATE = 1 / 32
 _SCRAMBLE = 0x9E3779B97F4A7C15
-"""Times the square of a count, this makes a draw that falls in step with no cycle in the data."""
+"""Fibonacci hashing of the squared count, which cannot alias with a cycle in the data."""
 
 
 class _Entry(Struct, gc=False):
@@ -25,7 +25,7 @@ class _Entry(Struct, gc=False):
 
 
 class Examples(Struct):
-    """It spans a short stream evenly, even a sorted one, and the latest stretch of a long one."""
+    """Bernoulli sampling whose rate halves as it fills, and at last a sliding window."""
 
     entries: list[_Entry] = []
     rate: float = 1.0
@@ -38,7 +38,7 @@ class Examples(Struct):
         labels: Sequence[Any],
         ids: Mapping[int, str | None],
     ) -> None:
-        """Take the examples that follow the first `learned` of the stream. `ids` are by place."""
+        """Take the examples that follow the first `learned` of the stream. `ids` are by index."""
         for n in range(learned, learned + len(xs)):
             if (draw := n * n * _SCRAMBLE % 2**64 / 2**64) < self.rate:
                 at = n - learned

@@ -1,4 +1,4 @@
-"""Everything that a stream knows."""
+"""A shard's whole state."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -55,7 +55,7 @@ class History(Struct):
 
 
 class Monitors(Struct):
-    """What raises alerts. docs/alerts.md explains each."""
+    """What raises alerts."""
 
     scores: LossMonitor = field(default_factory=LossMonitor)
     columns: ColumnMonitor = field(default_factory=ColumnMonitor)
@@ -83,7 +83,7 @@ class State:
         self.reserved_from: int | None = None
         """The event from which numbers are spelled with a prefix, as users' ids look like them."""
         self.diluted = 0
-        """Events up to this count of learned ones have each stood in for a rehearsed example."""
+        """How many learned events have already been counted in place of a rehearsed example."""
 
     def read_label(self, raw: Any) -> Any:
         """Take a label in. The first of the positive class fixes how verdicts spell it."""

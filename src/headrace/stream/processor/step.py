@@ -1,4 +1,4 @@
-"""One input in, outputs out. The same inputs in the same order give the same bits."""
+"""The step: one input in, outputs out. The same inputs in the same order give the same bits."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,7 @@
 """Reading labels, and inferring the task when nobody has named it."""
 
 import reprlib
+import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -42,12 +43,9 @@ class Target(Struct):
 
     def checked(self, raw: Any) -> Any:
         """Give a label that can be learned, or None if it is missing. Raise for a bad one."""
-        if is_blank(raw):
+        is_new = self.task != "unsupervised" and self.known(raw) is None
+        if is_blank(raw) or (is_new and self._means_missing(raw)):
             return None
-        if self.task != "unsupervised" and self.known(raw) is None:
-            if self._means_missing(raw):
-                return None
-            raw = self._word(raw) if isinstance(raw, str) else raw
         self.after(raw)
         # Labels are stored, and MessagePack has no integer past 64 bits.
         return str(raw) if isinstance(raw, int) and raw.bit_length() > 63 else raw
@@ -115,13 +113,9 @@ class Target(Struct):
 
     def _class(self, raw: Any) -> str | None:
         is_short_word = type(raw) is str and len(raw) <= MAX_CLASS_LENGTH
-        # Earlier releases kept +1 and 1 apart.
-        signed, key = _cached_keys(raw) if is_short_word else _keys(raw)
-        return self.classes.get(signed) or self.classes.get(key)
-
-    def _word(self, raw: str) -> str | None:
-        is_code = self.format.na_is_code or na_is_code(self.classes.values())
-        return field_word("category", replace(self.format, na_is_code=is_code), raw)
+        # Earlier releases kept +1 and 1 apart, and composed and decomposed accents.
+        as_before, key = _cached_keys(raw) if is_short_word else _keys(raw)
+        return self.classes.get(as_before) or self.classes.get(key)
 
     def _means_missing(self, raw: Any) -> bool:
         if self.task == "regression":
@@ -129,7 +123,9 @@ class Target(Struct):
                 return field_number(self.format, raw) is None
         if not isinstance(raw, str):
             return spell(raw) in self.format.na
-        return self._word(raw) is None or (self._has_whole_numbers() and is_missing(raw))
+        is_code = self.format.na_is_code or na_is_code(self.classes.values())
+        word = field_word("category", replace(self.format, na_is_code=is_code), raw)
+        return word is None or (self._has_whole_numbers() and is_missing(raw))
 
     def _has_whole_numbers(self) -> bool:
         read = (_number(self.format, spell(label)) for _, label in self.sample)
@@ -146,7 +142,8 @@ def _number(format: ColumnFormat, raw: Any) -> float | None:
 
 
 def _keys(raw: Any) -> tuple[str, str]:
-    return (key := folded(class_name(raw))), unsigned(key)
+    key = folded(class_name(raw))
+    return key, unsigned(unicodedata.normalize("NFC", key))
 
 
 _cached_keys = lru_cache(maxsize=MAX_CLASSES)(_keys)

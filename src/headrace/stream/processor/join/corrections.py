@@ -1,4 +1,4 @@
-"""Taking a label back: for another one, or for none."""
+"""Correcting a label that was learned, and forgetting an example."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ _REPLACED_LABELS = 16
 _FORGOTTEN = "of a record that has since been forgotten"
 
 
-class Claim(NamedTuple):
+class LabelUpdate(NamedTuple):
     """A label for a known id, and how it came."""
 
     label: Any
@@ -29,18 +29,18 @@ class Claim(NamedTuple):
     from_mailbox: bool = False
 
 
-def is_redelivery(state: State, earlier: Learned, claim: Claim) -> bool:
+def is_redelivery(state: State, earlier: Learned, incoming: LabelUpdate) -> bool:
     """An event that brings a label which its id has had is a repeat, however late it comes."""
     peek = state.target.peek
-    if (y := peek(claim.label)) == peek(earlier.label):
+    if (y := peek(incoming.label)) == peek(earlier.label):
         return True
-    if claim.from_mailbox and earlier.mailbox is not None:
+    if incoming.from_mailbox and earlier.mailbox is not None:
         return bool(y == peek(earlier.mailbox))  # Otherwise the mail has been moved.
-    return not claim.deliberate and y in map(peek, earlier.replaced)
+    return not incoming.deliberate and y in map(peek, earlier.replaced)
 
 
-def features_to_correct(state: State, id: str, earlier: Learned, claim: Claim) -> Features:
-    if x := earlier.features or state.examples.find(id) or claim.features:
+def features_to_correct(state: State, id: str, earlier: Learned, incoming: LabelUpdate) -> Features:
+    if x := earlier.features or state.examples.find(id) or incoming.features:
         return x
     raise EventError(
         f"the features of {id!r} are no longer held, so it cannot be corrected by id; "
@@ -49,9 +49,9 @@ def features_to_correct(state: State, id: str, earlier: Learned, claim: Claim) -
 
 
 def relabel(
-    state: State, model_set: ModelSet, id: str, earlier: Learned, x: Features, claim: Claim
+    state: State, model_set: ModelSet, id: str, earlier: Learned, x: Features, incoming: LabelUpdate
 ) -> None:
-    label = claim.label
+    label = incoming.label
     wrong, right = state.target.read(earlier.label), state.read_label(label)
     if state.threshold_policy and earlier.decision:
         state.threshold_policy.unlearn(earlier.decision, wrong)
@@ -65,7 +65,7 @@ def relabel(
     example = replace(earlier, features=x, label=label, models=list(model_set.entries))
     # The first label stays, as it is the event's own.
     example.replaced = replaced[:1] + replaced[1:][1 - _REPLACED_LABELS :]
-    example.mailbox = label if claim.from_mailbox else earlier.mailbox
+    example.mailbox = label if incoming.from_mailbox else earlier.mailbox
     state.join.remember(id, example, state.settings.max_remembered)
     # Only now, or the wrong label could be rehearsed.
     unlearning.replace_label(state, model_set, x, wrong, right, earlier.models)

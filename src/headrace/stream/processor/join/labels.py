@@ -1,4 +1,4 @@
-"""What a label does: it scores a prediction and teaches the models, at once or later."""
+"""The label join: match a label to its event, score the prediction, and learn the example."""
 
 from typing import Any
 
@@ -16,21 +16,23 @@ from headrace.stream.processor.thresholds import review_queue
 Outputs = list[Output]
 
 
-def join(state: State, id: str, claim: corrections.Claim, origin: str, remember: bool) -> Outcome:
+def join(
+    state: State, id: str, incoming: corrections.LabelUpdate, origin: str, remember: bool
+) -> Outcome:
     """Learn the event that waits for this label, or correct one, or wait for it."""
     outputs: Outputs = []
-    label = claim.label
+    label = incoming.label
     if event := state.join.pending.get(id):
         state.join.pending.discard(id)
         state.review_queue.pop(id, None)
-        learn(state, event, label, outputs, id if remember else None, claim.from_mailbox)
+        learn(state, event, label, outputs, id if remember else None, incoming.from_mailbox)
         return Outcome("learned", outputs, event.prediction)
     earlier = state.join.recall(id)
-    if earlier and not corrections.is_redelivery(state, earlier, claim):
-        x = corrections.features_to_correct(state, id, earlier, claim)
-        corrections.relabel(state, model_set_for(state, label, outputs), id, earlier, x, claim)
+    if earlier and not corrections.is_redelivery(state, earlier, incoming):
+        x = corrections.features_to_correct(state, id, earlier, incoming)
+        corrections.relabel(state, model_set_for(state, label, outputs), id, earlier, x, incoming)
         return Outcome("corrected", outputs)
-    if earlier and claim.from_mailbox and earlier.mailbox != label:
+    if earlier and incoming.from_mailbox and earlier.mailbox != label:
         state.join.remember(id, replace(earlier, mailbox=label), state.settings.max_remembered)
     if earlier or state.join.tombstone(id):
         state.counts.duplicates += 1

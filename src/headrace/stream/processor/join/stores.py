@@ -1,4 +1,4 @@
-"""Bounded memories that let a label find its event, whichever comes first."""
+"""The label join's state stores, bounded by count and by bytes."""
 
 from collections import OrderedDict
 from typing import Any, Generic, TypeVar
@@ -14,7 +14,7 @@ from headrace.stream.processor.thresholds.policy import Decision
 
 BYTES_PER_ENTRY = 1_000
 MIN_BYTES = 10_000_000
-"""Large events fill a memory sooner: it holds 1 kB for each entry allowed, and at least this."""
+"""A store holds 1 kB for each entry that it allows, and at least this much."""
 
 T = TypeVar("T")
 
@@ -49,8 +49,8 @@ class Learned(Struct):
     """The label of the mailbox in which a replay last found it."""
 
 
-class Memory(Generic[T]):
-    """Entries by id. The oldest give way. They are held encoded, so their size is known."""
+class BoundedStore(Generic[T]):
+    """A key-value store that evicts the oldest. Entries are encoded, so their size is known."""
 
     def __init__(self, entry_type: type[T], stored_type: type[Any]) -> None:
         codec = stored.Codec(entry_type, stored_type)
@@ -103,12 +103,12 @@ def _size(id: str, encoded: bytes) -> int:
 
 class Join:
     def __init__(self) -> None:
-        self.pending = Memory(Pending, stored.join.Pending)
-        self.early = Memory(Early, stored.join.Early)
-        self.learned = Memory(Learned, stored.join.Learned)
-        self.faded = Memory(Learned, stored.join.Learned)
-        """Examples whose features had to go. Their ids and labels still tell a repeat."""
-        self.forgotten = Memory(bool, bool)
+        self.pending = BoundedStore(Pending, stored.join.Pending)
+        self.early = BoundedStore(Early, stored.join.Early)
+        self.learned = BoundedStore(Learned, stored.join.Learned)
+        self.faded = BoundedStore(Learned, stored.join.Learned)
+        """Examples whose features were evicted. Their ids and labels still detect a duplicate."""
+        self.forgotten = BoundedStore(bool, bool)
         """Whether each forgotten id was unique, under its digest, as an id may be private too."""
 
     def __contains__(self, id: str) -> bool:
@@ -140,8 +140,8 @@ class Join:
         return bool((waiting and waiting.unique) or (learned and learned.unique))
 
     def discard(self, id: str) -> None:
-        for memory in (self.pending, self.early, self.learned, self.faded):
-            memory.discard(id)
+        for store in (self.pending, self.early, self.learned, self.faded):
+            store.discard(id)
 
     def dump(self) -> stored.join.Join:
         return stored.join.Join(

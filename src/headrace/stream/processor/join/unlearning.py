@@ -1,7 +1,7 @@
-"""Taking an example back from the models, and teaching them its right label.
+"""Unlearning an example, and learning its corrected label with rehearsal.
 
-Corrections tend to come in floods, all one way. A model that favours recent examples would take
-that for drift, so it learns them amid a rehearsal of past examples, in the stream's usual mix.
+Corrections tend to come in bursts, all one way, which a model that favours recent examples would
+take for drift. So it learns each one among past examples, drawn in the stream's usual mix.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from headrace.stream.processor.model_set import ModelSet
 from headrace.stream.processor.state import State
 
 _ALIKE = 4
-"""In a flood, a correction is one of this many examples like it that a model learns."""
+"""Rehearse until the corrected example is one of this many with a label like its own."""
 _MAX_REHEARSED, _MAX_REHEARSED_BYTES = 100, 1_000_000
 
 _Example = tuple[Features, Any]
@@ -30,10 +30,10 @@ def replace_label(
     ]
     wrong = right if wrong is None else wrong  # A word, from before the task was known.
     past = _rehearsal(state, wrong, right) if exact != model_set.candidates else []
-    lessons = [(model_set.prepared(each), y) for each, y in past]
-    lessons.insert(len(past) // 2, corrected := (model_set.prepared(x), right))
+    examples = [(model_set.prepared(each), y) for each, y in past]
+    examples.insert(len(past) // 2, corrected := (model_set.prepared(x), right))
     for name in model_set.candidates:
-        for each, y in [corrected] if name in exact else lessons:
+        for each, y in [corrected] if name in exact else examples:
             model_set.entries[name].model.learn(each, y)
 
 
@@ -49,9 +49,9 @@ def unlearn(model_set: ModelSet, x: Features, y: Any, learned_by: list[str]) -> 
 
 
 def _rehearsal(state: State, wrong: Any, right: Any) -> list[_Example]:
-    """Draw examples up to the last of `_ALIKE`, whose place the corrected one takes.
+    """Draw past examples until the corrected one would be the last of `_ALIKE` like it.
 
-    Events that were just learned dilute a correction as well, and are not stale, so they count.
+    Events learned since the last correction serve the same end, so that many fewer are rehearsed.
     """
     drawn, alike = [], 0
     for x, y in islice(_past_examples(state), _MAX_REHEARSED):
@@ -67,7 +67,7 @@ def _rehearsal(state: State, wrong: Any, right: Any) -> list[_Example]:
 
 
 def _past_examples(state: State) -> Iterator[_Example]:
-    """Draw from remembered events and the sample, which alone would soon be learned by heart."""
+    """Draw from remembered events and the sample, which alone would soon be overfitted."""
     remembered, sample = state.join.learned.encoded(), state.examples.entries
     random, size = Random(state.counts.corrected), 0
     while (remembered or sample) and size < _MAX_REHEARSED_BYTES:

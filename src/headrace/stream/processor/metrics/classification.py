@@ -1,4 +1,4 @@
-"""Scores of a classifier, over a rolling window and in total."""
+"""Classification metrics, over a rolling window and in total."""
 
 import math
 from collections import Counter, deque
@@ -15,15 +15,15 @@ from headrace.stream.processor.metrics.confusion import Cell, scores_of
 from headrace.stream.processor.metrics.window import PredictionWindow
 from headrace.stream.processor.records import ModelPrediction
 
-_MAX_UNGRADED = 1_000
-_MAX_UNGRADED_PROBABILITIES = 20_000
+_MAX_BUFFERED = 1_000
+_MAX_BUFFERED_PROBABILITIES = 20_000
 
 
 class ClassificationMetrics:
     """Memory is fixed by the window and the number of classes.
 
-    Answers wait to be graded together, which is several times quicker and changes no bit. Only
-    the step grades them for good: a reader works on a copy.
+    Predictions are buffered and scored together, which is several times quicker and changes no
+    bit. Only the step flushes the buffer: a reader works on a copy.
     """
 
     def __init__(self, window: int) -> None:
@@ -31,8 +31,8 @@ class ClassificationMetrics:
         self._hits: deque[bool] = deque(maxlen=window)
         self._hit_count: int | None = None
         """Kept up only from when `selection_score` is asked for."""
-        self._ungraded: list[tuple[str, ModelPrediction, Any]] = []
-        self._room = 1
+        self._buffer: list[tuple[str, ModelPrediction, Any]] = []
+        self._buffer_size = 1
         self._recent = PredictionWindow(window)
         self._cells: Counter[Cell] = Counter()
         self._loss = 0.0
@@ -40,23 +40,23 @@ class ClassificationMetrics:
         self._bins: dict[str, roc_auc.Bins] | None = {}
         """The margins of each true class, for as long as there are only two."""
 
-    def update(self, truth: Any, vote: ModelPrediction, last_label: Any) -> None:
-        hit, hits = truth == vote.value, self._hits
+    def update(self, truth: Any, prediction: ModelPrediction, last_label: Any) -> None:
+        hit, hits = truth == prediction.value, self._hits
         if self._hit_count is not None:
             self._hit_count += hit - (len(hits) == self._window and hits[0])
         hits.append(hit)
-        self._ungraded.append((truth, vote, last_label))
-        if len(self._ungraded) >= self._room:
-            self.catch_up()
+        self._buffer.append((truth, prediction, last_label))
+        if len(self._buffer) >= self._buffer_size:
+            self.flush()
 
     def update_all(
-        self, truths: list[Any], votes: list[ModelPrediction], last_labels: list[Any]
+        self, truths: list[Any], predictions: list[ModelPrediction], last_labels: list[Any]
     ) -> None:
-        self._hits += map(eq, truths, [vote.value for vote in votes])
+        self._hits += map(eq, truths, [prediction.value for prediction in predictions])
         self._hit_count = None
-        self._ungraded += zip(truths, votes, last_labels, strict=True)
-        if len(self._ungraded) >= self._room:
-            self.catch_up()
+        self._buffer += zip(truths, predictions, last_labels, strict=True)
+        if len(self._buffer) >= self._buffer_size:
+            self.flush()
 
     def selection_score(self) -> float:
         """Rolling accuracy, which picks the leader."""
@@ -66,18 +66,18 @@ class ClassificationMetrics:
 
     def margins(self) -> list[tuple[str, float]]:
         """List the true class and the margin of each answer in the window."""
-        recent = self._graded()._recent.dump()
+        recent = self._flushed()._recent.dump()
         answers = zip(recent.truths, recent.guesses, recent.margins, strict=True)
         return [(truth, margin) for truth, guess, margin in answers if guess is not None]
 
     def total(self) -> dict[str, Any]:
-        graded = self._graded()
-        bins = graded._bins or {}
+        flushed = self._flushed()
+        bins = flushed._bins or {}
         auc = roc_auc.binned_auc(*bins.values()) if len(bins) == 2 else None
-        return scores_of(graded._cells, graded._loss, graded._repeats, auc)
+        return scores_of(flushed._cells, flushed._loss, flushed._repeats, auc)
 
     def rolling(self) -> dict[str, Any]:
-        window = self._graded()._recent
+        window = self._flushed()._recent
         recent = window.rows
         cells, auc = window.cells(recent), None
         if len({truth for truth, _ in cells}) == 2:
@@ -87,13 +87,13 @@ class ClassificationMetrics:
         return scores_of(cells, loss, int(np.count_nonzero(recent["repeat"])), auc)
 
     def dump(self) -> stored.metrics.ClassificationMetrics:
-        graded = self._graded()
-        cells, bins = sorted(graded._cells.items(), key=str), graded._bins
+        flushed = self._flushed()
+        cells, bins = sorted(flushed._cells.items(), key=str), flushed._bins
         return stored.metrics.ClassificationMetrics(
-            recent=graded._recent.dump(),
+            recent=flushed._recent.dump(),
             cells=[stored.metrics.Cell(truth, guess, count) for (truth, guess), count in cells],
-            loss=graded._loss,
-            repeats=graded._repeats,
+            loss=flushed._loss,
+            repeats=flushed._repeats,
             margins=None if bins is None else {name: each.tolist() for name, each in bins.items()},
         )
 
@@ -111,7 +111,7 @@ class ClassificationMetrics:
     def pooled(cls, parts: Sequence[Self]) -> Self:
         """Score the events of several shards as one."""
         whole = cls(sum(part._window for part in parts))
-        for part in map(cls._graded, parts):
+        for part in map(cls._flushed, parts):
             whole._recent.absorb(part._recent)
             whole._hits += part._hits
             whole._cells.update(part._cells)
@@ -124,25 +124,27 @@ class ClassificationMetrics:
                     pool += bins
         return whole
 
-    def _graded(self) -> Self:
-        if not self._ungraded:
+    def _flushed(self) -> Self:
+        if not self._buffer:
             return self
-        graded = copy(self)
-        graded._recent, graded._cells = self._recent.copy(), self._cells.copy()
-        graded._bins = self._bins and {name: bins.copy() for name, bins in self._bins.items()}
-        graded.catch_up()
-        return graded
+        flushed = copy(self)
+        flushed._recent, flushed._cells = self._recent.copy(), self._cells.copy()
+        flushed._bins = self._bins and {name: bins.copy() for name, bins in self._bins.items()}
+        flushed.flush()
+        return flushed
 
-    def catch_up(self) -> None:
-        """Grade the answers that wait. This is for the step alone."""
-        if not (ungraded := self._ungraded):
+    def flush(self) -> None:
+        """Score the buffered predictions. Only the step may call this."""
+        if not (buffered := self._buffer):
             return
-        self._ungraded = []
-        truths = [truth for truth, _, _ in ungraded]
+        self._buffer = []
+        truths = [truth for truth, _, _ in buffered]
         rows = self._recent.add(
-            truths, [vote for _, vote, _ in ungraded], [last for _, _, last in ungraded]
+            truths, [prediction for _, prediction, _ in buffered], [last for _, _, last in buffered]
         )
-        self._room = min(_MAX_UNGRADED, _MAX_UNGRADED_PROBABILITIES // len(self._recent.codes))
+        self._buffer_size = min(
+            _MAX_BUFFERED, _MAX_BUFFERED_PROBABILITIES // len(self._recent.codes)
+        )
         self._cells.update(self._recent.cells(rows))
         # One by one: the last bit of a pairwise sum would depend on where a batch ends.
         self._loss = float(np.append(self._loss, rows["loss"]).cumsum()[-1])

@@ -1,4 +1,4 @@
-"""The scores that follow from counting true classes against predicted ones."""
+"""Metrics of a confusion matrix: accuracy, F1, kappa, sensitivity and specificity."""
 
 from collections import Counter
 from math import fsum

@@ -1,4 +1,4 @@
-"""Scores of a regressor, over a rolling window and in total."""
+"""Regression metrics: MAE, RMSE and R², over a rolling window and in total."""
 
 import math
 from collections import deque
@@ -67,8 +67,8 @@ class RegressionMetrics:
         """An exact sum, kept once `selection_score` is used: one huge error would spoil a float."""
         self._total = _Sums()
 
-    def update(self, truth: Any, vote: ModelPrediction, last_label: Any) -> None:
-        guess: Any = vote.value
+    def update(self, truth: Any, prediction: ModelPrediction, last_label: Any) -> None:
+        guess: Any = prediction.value
         if guess is None:
             return
         if self._recent_error is not None:
@@ -78,10 +78,12 @@ class RegressionMetrics:
         self.recent.append((truth, guess))
 
     def update_all(
-        self, truths: list[Any], votes: list[ModelPrediction], last_labels: list[Any]
+        self, truths: list[Any], predictions: list[ModelPrediction], last_labels: list[Any]
     ) -> None:
-        given = zip(truths, votes, strict=True)
-        pairs: list[Any] = [(truth, vote.value) for truth, vote in given if vote.value is not None]
+        given = zip(truths, predictions, strict=True)
+        pairs: list[Any] = [
+            (truth, prediction.value) for truth, prediction in given if prediction.value is not None
+        ]
         self._total.add_each(pairs)
         self.recent += pairs
         self._recent_error = None

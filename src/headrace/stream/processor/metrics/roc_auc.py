@@ -1,4 +1,4 @@
-"""ROC AUC with no positive class.
+"""ROC AUC of two classes: exact for a window, and from a histogram in total.
 
 An event's *margin* is the log-odds given to its true class. Two events of different classes are
 ranked rightly if their margins sum above 0.

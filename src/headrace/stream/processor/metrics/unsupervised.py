@@ -1,4 +1,4 @@
-"""What a model has been saying on a stream with no target, where nothing can score it."""
+"""Summaries of cluster sizes and anomaly scores, for streams with no target."""
 
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -46,8 +46,8 @@ class UnsupervisedMetrics:
         """How many the model has now."""
         self._total = _Sums()
 
-    def update(self, truth: Any, vote: ModelPrediction, last_label: Any) -> None:
-        if (value := vote.value) is None:
+    def update(self, truth: Any, prediction: ModelPrediction, last_label: Any) -> None:
+        if (value := prediction.value) is None:
             return
         self.recent.append(value)
         if isinstance(value, str):
@@ -56,10 +56,10 @@ class UnsupervisedMetrics:
             self._total.add(_Sums(rated=1, score=value, highest=value))
 
     def update_all(
-        self, truths: list[Any], votes: list[ModelPrediction], last_labels: list[Any]
+        self, truths: list[Any], predictions: list[ModelPrediction], last_labels: list[Any]
     ) -> None:
-        for vote in votes:
-            self.update(None, vote, None)
+        for prediction in predictions:
+            self.update(None, prediction, None)
 
     def selection_score(self) -> float:
         """All are equal, so the first listed leads."""

@@ -1,4 +1,4 @@
-"""How verdicts compare with the labels that followed them."""
+"""The confusion matrix of verdicts against labels: spam caught and ham blocked."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""A classifier's latest answers, graded many at a time and held in one array."""
+"""A classifier's latest predictions with their losses, held in one array."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _MAX_LOSS = 52 * _LOG_OF_2
 
 
 class _Codes(dict[str | None, int]):
-    """Numbers classes as they come."""
+    """A label encoder: classes are numbered as they come."""
 
     def __missing__(self, name: str | None) -> int:
         return self.setdefault(name, len(self))
@@ -39,13 +39,15 @@ class PredictionWindow:
         self.codes = _Codes()
         self._window = window
 
-    def add(self, truths: list[str], votes: list[ModelPrediction], last_labels: list[Any]) -> Rows:
-        """Grade answers, and give their rows, even those that the window has no room for."""
+    def add(
+        self, truths: list[str], predictions: list[ModelPrediction], last_labels: list[Any]
+    ) -> Rows:
+        """Add predictions, and give all their rows, even those that fall out of the window."""
         rows = np.empty(len(truths), _ROW)
         rows["truth"] = self.codes.of(truths)
-        rows["guess"] = self.codes.of([vote.value for vote in votes])
+        rows["guess"] = self.codes.of([prediction.value for prediction in predictions])
         rows["repeat"] = np.frombuffer(bytes(map(eq, truths, last_labels)), np.bool_)
-        right, wrong = map(_logs, _chances(truths, votes))
+        right, wrong = map(_logs, _probabilities(truths, predictions))
         rows["loss"], rows["margin"] = np.minimum(0.0 - right, _MAX_LOSS), right - wrong
         self._append(rows)
         return rows
@@ -91,11 +93,13 @@ class PredictionWindow:
         self.rows = joined.view(_ROW)[-self._window :]
 
 
-def _chances(truths: list[str], votes: list[ModelPrediction]) -> tuple[list[float], list[float]]:
+def _probabilities(
+    truths: list[str], predictions: list[ModelPrediction]
+) -> tuple[list[float], list[float]]:
     """Give the probabilities for the truth and against it. An abstention costs nothing here."""
     right, wrong = [], []
-    for truth, vote in zip(truths, votes, strict=True):
-        if not (proba := vote.proba):
+    for truth, prediction in zip(truths, predictions, strict=True):
+        if not (proba := prediction.proba):
             own = others = 1.0
         elif (own := proba.get(truth, 0.0)) and len(proba) == 2:
             # Near certainty, 1 - own has lost the digits that the other class still has.

@@ -1,4 +1,4 @@
-"""Noticing that a baseline, which ignores the features, beats the stream's answer."""
+"""An alert when a baseline, which ignores the features, beats the stream's answer."""
 
 import math
 
@@ -30,7 +30,7 @@ class BaselineMonitor(Struct):
     warmed: int = 0
     behind: bool = False
 
-    def room(self) -> int:
+    def capacity(self) -> int:
         return _PERIOD - self.current.count
 
     def add(self, ours: list[float], theirs: list[float]) -> bool:

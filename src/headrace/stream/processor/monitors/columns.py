@@ -1,4 +1,4 @@
-"""Noticing that a column has vanished or has changed kind, from one event in eight."""
+"""An alert when a column vanishes or changes kind, from a sample of one event in eight."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from headrace.features.values import is_blank
 from headrace.stream.processor.records import Alert
 
 _STRIDE = 0.6180339887498949
-"""Stepping by the golden ratio, a sample falls in step with no cycle in the data."""
+"""Golden-ratio sampling, which cannot alias with a cycle in the data."""
 _SAMPLED = 1 / 8
 _BLOCK = 24
 _NEARLY_ALL = 21
@@ -25,7 +25,7 @@ _NUMBERS = (float, int)
 _MISSING, _MIXED = "missing", "mixed values"
 
 
-class _Habit(Struct):
+class _UsualForm(Struct):
     kind: Kind
     form: str
     blocks: int = 1
@@ -37,7 +37,7 @@ class ColumnMonitor(Struct):
     sampled: int = 0
     forms: dict[str, dict[str, int]] = {}
     """How often each column has had each form in this block."""
-    habits: dict[str, _Habit] = {}
+    habits: dict[str, _UsualForm] = {}
 
     def observe(
         self, events: Sequence[bytes], kinds: Mapping[str, Kind]
@@ -69,25 +69,27 @@ class ColumnMonitor(Struct):
         return _alert(changes) if changes else None
 
     def _review(self, name: str, kind: Kind) -> str | None:
-        """Say what a column is now, if it has just broken a steady habit."""
-        counts, habit = self.forms.get(name, {}), self.habits.get(name)
+        """Say what a column is now, if it has just stopped having its usual form."""
+        counts, usual = self.forms.get(name, {}), self.habits.get(name)
         commonest = max(sorted(counts), key=counts.__getitem__, default=_MISSING)
         present = sum(counts.values())
-        if habit and habit.kind == kind and habit.blocks >= _STEADY_BLOCKS:
-            as_usual = present if habit.form == _MIXED else counts.get(habit.form, 0)
+        if usual and usual.kind == kind and usual.blocks >= _STEADY_BLOCKS:
+            as_usual = present if usual.form == _MIXED else counts.get(usual.form, 0)
             if as_usual > _BLOCK / 2:
-                habit.broken = False
-            elif not habit.broken and (not present or present - as_usual >= _NEARLY_ALL):
-                habit.broken = True
+                usual.broken = False
+            elif not usual.broken and (not present or present - as_usual >= _NEARLY_ALL):
+                usual.broken = True
                 return commonest
             return None
         form = commonest if counts.get(commonest, 0) >= _NEARLY_ALL else _MIXED
         if present < _NEARLY_ALL:
             self.habits.pop(name, None)
-        elif habit and habit.kind == kind:
-            self.habits[name] = _Habit(kind, form if form == habit.form else _MIXED, _STEADY_BLOCKS)
+        elif usual and usual.kind == kind:
+            self.habits[name] = _UsualForm(
+                kind, form if form == usual.form else _MIXED, _STEADY_BLOCKS
+            )
         else:
-            self.habits[name] = _Habit(kind, form)
+            self.habits[name] = _UsualForm(kind, form)
         return None
 
 

@@ -1,4 +1,4 @@
-"""Noticing that the stream's answers have become worse than they were."""
+"""An alert on concept drift: a G-test of recent losses against earlier ones."""
 
 import math
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ _SPANS = (50, 100, 200, 400)
 _MEMORY = 2_400
 _MIN_PAST = 300
 _RAISE, _CLEAR = 32.0, 6.0
-"""Chance reaches the first about once in 100 million tests."""
+"""G statistics that start and end an episode. The first has a p-value of about 1e-8."""
 _LARGE_ERROR = 0.8
 _DELAY = 100
 """Events to wait after a shift is found, so that there are enough to show what moved."""
 
 
-class _Found(Struct):
+class _Episode(Struct):
     span: int
     before: float
     after: float
@@ -37,10 +37,10 @@ class DriftMonitor(Struct):
     block: list[float] = []
     losses: bytes = b""
     feature_drift: FeatureDrift = field(default_factory=FeatureDrift)
-    found: _Found | None = None
+    found: _Episode | None = None
     """Set for the whole of an episode."""
 
-    def room(self) -> int:
+    def capacity(self) -> int:
         return _BLOCK - len(self.block)
 
     def observe(self, xs: Sequence[Features], latest: list[float], task: Task) -> Alert | None:
@@ -59,10 +59,10 @@ class DriftMonitor(Struct):
         if evidence < _CLEAR:
             self.found = None
         elif evidence > _RAISE and not self.found:
-            self.found = _Found(span, _mean(losses[:-span]), _mean(losses[-span:]))
+            self.found = _Episode(span, _mean(losses[:-span]), _mean(losses[-span:]))
         return None
 
-    def _alert(self, found: _Found, task: Task) -> Alert:
+    def _alert(self, found: _Episode, task: Task) -> Alert:
         moved = self.feature_drift.most_moved(found.span // 2 + _DELAY, found.span + _DELAY)
         metric, before, after = "mae", found.before, found.after
         change = f"errors have grown: MAE went from {before:.3g} to {after:.3g}"

@@ -1,4 +1,4 @@
-"""Which features have moved, judged from a bounded sample of recent events."""
+"""Feature drift: which features' distributions have moved, by Kolmogorov-Smirnov distance."""
 
 import math
 from collections import defaultdict
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 class FeatureDrift(Struct):
     sample: list[bytes] = []
-    """One entry an event. After a large event, some are left empty to pay for it."""
+    """One entry an event. After a large event, later ones are left empty so the mean is 1 kB."""
     owed: int = 0
 
     def add(self, xs: Iterable[Features]) -> None:
@@ -47,10 +47,10 @@ class FeatureDrift(Struct):
     def most_moved(self, recent: int, skipped: int) -> dict[str, float]:
         """Compare the `recent` events with all before the last `skipped`. Distances are 0 to 1."""
         earlier = list(filter(None, self.sample[:-skipped]))
-        # At random, since any fixed stride falls in step with some cycle in the data.
+        # At random, since any fixed stride aliases with some cycle in the data.
         earlier = Random(0).sample(earlier, min(len(earlier), _ENOUGH))
         before, after = _by_column(earlier), _by_column(self.sample[-recent:])
-        # The more columns there are, the further one of them moves by chance.
+        # The critical value, with a Bonferroni correction for the number of columns.
         strictness = math.log(2 * max(len(after), 1) / _FALSE_ALARM) / 2
         moved = {}
         for (name, is_number), new in after.items():

@@ -1,4 +1,4 @@
-"""Each scored answer as a loss, for the watches on how well a stream does."""
+"""Feeding each scored prediction's loss to the drift and baseline monitors."""
 
 from collections.abc import Sequence
 from operator import eq
@@ -23,13 +23,13 @@ class LossMonitor(Struct):
     def observe(
         self, task: Task, xs: Sequence[Features], made: Sequence[Prediction], ys: Sequence[Any]
     ) -> list[tuple[int, Alert]]:
-        """Give the alerts that these answers raise, each with the place of its answer."""
+        """Give the alerts that these answers raise, each with the index of its answer."""
         if task not in _BASELINES:
             return []
         if not self.races:
             self.races = {name: BaselineMonitor() for name in _BASELINES[task]}
         if None not in (answers := [each.value for each in made]):
-            return self._watch(task, xs, made, ys, _losses(task, ys, answers))
+            return self._observe_answered(task, xs, made, ys, _losses(task, ys, answers))
         return [
             (at, alert)
             for at, answer in enumerate(answers)
@@ -37,7 +37,7 @@ class LossMonitor(Struct):
             for _, alert in self.observe(task, [xs[at]], [made[at]], [ys[at]])
         ]
 
-    def _watch(
+    def _observe_answered(
         self,
         task: Task,
         xs: Sequence[Features],
@@ -47,17 +47,19 @@ class LossMonitor(Struct):
     ) -> list[tuple[int, Alert]]:
         alerts, races, start = [], self.races, 0
         while start < len(made):
-            # Each watch takes stock only when its block is full, so stop wherever one is.
-            room = min(self.shift.room(), *map(BaselineMonitor.room, races.values()))
-            ours, part = losses[start : start + room], slice(start, start + room)
+            # Each monitor tests when its block is full, so cut the batch there.
+            capacity = min(self.shift.capacity(), *map(BaselineMonitor.capacity, races.values()))
+            ours, part = losses[start : start + capacity], slice(start, start + capacity)
             start += len(ours)
             if shifted := self.shift.observe(xs[part], ours, task):
                 alerts.append((start - 1, shifted))
-            for name, race in races.items():
+            for name, monitor in races.items():
                 theirs = _losses(task, ys[part], [each.models[name].value for each in made[part]])
                 # Falling behind a second baseline is the same episode.
-                if race.add(ours, theirs) and sum(each.behind for each in races.values()) == 1:
-                    alerts.append((start - 1, race.alert(made[start - 1].model or "", name, task)))
+                if monitor.add(ours, theirs) and sum(each.behind for each in races.values()) == 1:
+                    alerts.append(
+                        (start - 1, monitor.alert(made[start - 1].model or "", name, task))
+                    )
         return alerts
 
 

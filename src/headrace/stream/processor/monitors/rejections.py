@@ -1,4 +1,4 @@
-"""Noticing that far more records are rejected than used to be."""
+"""An alert when the rate of rejected records surges, by a G-test."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""Statistics that tell a real change from noise."""
+"""Two-sample statistics for the monitors."""
 
 import math
 from collections import Counter
@@ -20,7 +20,7 @@ def g_test(count: int, out_of: int, usual: int, usual_out_of: int) -> float:
 
 
 def ks_distance(before: Sequence[float], after: Sequence[float]) -> float:
-    """Give the Kolmogorov-Smirnov distance, which no unit or outlier sways."""
+    """Give the Kolmogorov-Smirnov distance."""
     samples = np.sort(before), np.sort(after)
     points = np.concatenate(samples)
     first, second = (np.searchsorted(each, points, "right") / len(each) for each in samples)

@@ -1,4 +1,4 @@
-"""The score above which only a given share of ham is expected."""
+"""A conformal threshold: the score that only a given share of negatives exceed."""
 
 import math
 from bisect import bisect_left, insort
@@ -25,7 +25,7 @@ class NegativeScores(Struct):
         insort(self.ranked, score)
         memory = min(max(_BLOCKED_IN_MEMORY / budget, _MIN_MEMORY), _MAX_MEMORY)
         self.seen += 1
-        # What a model said when it knew half as much says little about it now.
+        # Keep at most the newer half, as a young model's scores soon go stale.
         while len(self.recent) > max(min(memory, self.seen / 2), MIN_HAM):
             del self.ranked[bisect_left(self.ranked, self.recent.pop(0))]
 
@@ -46,6 +46,6 @@ class NegativeScores(Struct):
         allowed = budget * (len(self.ranked) + 1)
         if allowed >= 1:
             return self.ranked[-int(allowed)]
-        # Too little ham to have met so rare a score, so extend the tail.
+        # Too few negatives for so small a budget, so extrapolate an exponential tail.
         scale = math.fsum(self.ranked[-_TAIL:]) / _TAIL - self.ranked[-_TAIL - 1]
         return self.ranked[-1] - _TAIL_WEIGHT * scale * math.log(allowed)

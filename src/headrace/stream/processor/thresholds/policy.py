@@ -1,4 +1,4 @@
-"""Spam, ham or unsure. Here "spam" is the positive class, and "ham" is any other."""
+"""Verdicts: spam, ham or unsure. "Spam" is the positive class, and "ham" any other."""
 
 import math
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from headrace.stream.processor.target import Target
 from headrace.stream.processor.thresholds.cutoff import NegativeScores
 
 MIN_SPAM = 5
-"""Until a model knows a few, what it says of ham is no guide to what it will say."""
+"""Ignore negatives' scores until this many positives have been learned."""
 _PATIENCE = 100
 _SURE_HAM = math.log(0.1 / 0.9)
 _ODDS_FLOOR = 1e-300
 
 
 class Decision(Struct):
-    """What was said of a message before its label, kept in case that label is taken back."""
+    """A verdict and the scores behind it, kept in case the label is corrected."""
 
     positive: str
     verdict: str
@@ -53,8 +53,10 @@ class ThresholdPolicy(Struct):
     def decision(self, prediction: Prediction, models: Sequence[str]) -> Decision:
         scores = {
             name: split[0]
-            for name, vote in prediction.models.items()
-            if self.spam_seen >= MIN_SPAM and name in models and (split := self._split(vote.proba))
+            for name, predicted in prediction.models.items()
+            if self.spam_seen >= MIN_SPAM
+            and name in models
+            and (split := self._split(predicted.proba))
         }
         return Decision(self.positive, prediction.verdict or UNSURE, scores)
 
@@ -100,7 +102,7 @@ class ThresholdPolicy(Struct):
         return math.log(spam + _ODDS_FLOOR) - math.log(ham + _ODDS_FLOOR), others
 
     def _count(self, decision: Decision, y: Label, change: int) -> bool:
-        """Tally a ruling, unless it was made about another positive class. Say which."""
+        """Count a decision, unless it was made about another positive class. Say which."""
         if folded(decision.positive) != folded(self.positive):
             return False
         said = {self.positive: "spam", UNSURE: UNSURE}.get(decision.verdict, "ham")

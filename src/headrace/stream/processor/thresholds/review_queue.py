@@ -1,4 +1,4 @@
-"""The unlabelled messages whose verdict was unsure."""
+"""The review queue: unlabelled messages whose verdict was unsure."""
 
 from itertools import islice
 
@@ -17,14 +17,14 @@ class ReviewItem(Struct):
     """Of the positive class. It is None if the model gave that class none."""
 
     def certainty(self) -> float:
-        """The label that teaches most is the one that the model can least guess."""
+        """For uncertainty sampling: the least certain message is the most worth labelling."""
         return 0.5 if self.probability is None else abs(self.probability - 0.5)
 
 
 def note(
     review_queue: dict[str, ReviewItem], id: str, x: Features, probability: float | None
 ) -> None:
-    """Add a doubt. The oldest gives way."""
+    """Add a message, and evict the oldest."""
     review_queue[id] = ReviewItem(excerpt(x), probability)
     if len(review_queue) > MAX_REVIEW_ITEMS:
         del review_queue[next(iter(review_queue))]
