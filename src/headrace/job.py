@@ -64,6 +64,7 @@ class Job:
         trust.allow_models(self.settings.get("models", ()))
         schema, base = dataset.schema, stored or Settings()
         table = to_builtins(base) | to_builtins(schema) | dict(self.settings)
+        del table["formats"]  # They travel with the first row.
         models, unsupervised = table["models"], registry.models_for("unsupervised")
         may_need_none = any(name in unsupervised or trust.is_estimator(name) for name in models)
         if not (schema.target or table["task"] == "unsupervised" or may_need_none):

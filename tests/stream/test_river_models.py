@@ -383,6 +383,6 @@ def test_two_results_keep_their_own_objects():
     first = headrace.learn(frame, "y", models=[scaled])
     headrace.learn(frame, "y", models=[linear_model.LinearRegression()])
     for copy in (first.estimator(), pickle.loads(pickle.dumps(first.estimator()))):
-        described = model_summary([copy.kept.state.model_set], copy.model)
+        described = model_summary([copy.predictor.state.model_set], copy.model)
         assert described["estimator"] == "StandardScaler | LinearRegression"
     assert "object:LinearRegression" in first._repr_html_() and first.inspect()

@@ -13,7 +13,7 @@ from headrace.client import to_plain
 from headrace.errors import EventError
 from headrace.explain.inspection import chosen
 from headrace.features.decoding import decode_fields
-from headrace.learners.model import Features, likeliest
+from headrace.learners.model import likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
 from headrace.learners.variants import model_of
 from headrace.stream.processor.predictor import Predictor
@@ -29,48 +29,47 @@ def _encode(value: Any) -> bytes:
     )
 
 
+def _fields(x: Row) -> dict[str, Any]:
+    return decode_fields(_encode({str(name): value for name, value in x.items()}))
+
+
 class _StreamEstimator:
     def __init__(self, predictor: Predictor, model: str) -> None:
-        self.kept = predictor
+        self.predictor = predictor
         self.model = model
         self._objects = dict(OBJECTS.get())
 
     def __repr__(self) -> str:
-        return f"<{self.model} of stream {self.kept.state.stream!r}>"
+        return f"<{self.model} of stream {self.predictor.state.stream!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the stored form. Whoever loads a pickle trusts its code, so that goes along."""
-        states = self.kept.states
+        states = self.predictor.states
         trusted = (
             TRUSTED if any(model_set.adapted for model_set in model_sets_of(states)) else Trusted()
         )
         dumped = [state.dump() for state in states]
-        own = {key: value for key, value in vars(self).items() if value is not self.kept}
+        own = {key: value for key, value in vars(self).items() if value is not self.predictor}
         return _unpickled, (dumped, stored.FORMAT, self.model, trusted, self._objects), own
 
     def _predict(self, x: Row) -> Any:
-        return self.kept.predict_with(self.model, self._features(x))
+        return self.predictor.predict_with(self.model, _fields(x))
 
     def _learn(self, x: Row, y: Any) -> None:
         """Check the whole example first."""
-        state = self.kept.state
+        state = self.predictor.state
         label = state.target.checked(json.decode(_encode(y)))
         if label is None and state.settings.target:
             raise EventError(f"the label {y!r} is missing, so there is nothing to learn")
-        features, known = self._features(x, learning=True), state.target.read(label)
-        for model_set in model_sets_of(self.kept.states):
-            if self.model in model_set.entries:
-                model_set.on_raw_events(self.model).learn(features, known)
-        if reason := set_aside(model_sets_of(self.kept.states)).get(self.model):
+        shards, fields = self.predictor.shards_running(self.model), _fields(x)
+        encoded = [shard.columns.encode(fields) for shard, _ in shards]
+        known = state.target.read(label)
+        for (shard, model), (features, update) in zip(shards, encoded, strict=True):
+            if update:
+                shard.columns.adopt(update)
+            model.learn(features, known)
+        if reason := set_aside(model_sets_of(self.predictor.states)).get(self.model):
             raise EventError(f"{self.model} is set aside, as it {reason}")
-
-    def _features(self, x: Row, learning: bool = False) -> Features:
-        fields = {str(name): value for name, value in x.items()}
-        columns = self.kept.state.columns
-        features, inferred = columns.encode(decode_fields(_encode(fields)))
-        if learning and inferred:
-            columns.adopt(inferred)
-        return features
 
 
 class StreamClassifier(_StreamEstimator, base.Classifier):

@@ -41,6 +41,7 @@ class StoredStream:
             task=settings.task or (replayed.task if replayed.target == settings.target else None),
             id=settings.id or replayed.id,
             columns={name: kind for name, kind in columns.items() if name != settings.target},
+            formats=replayed.formats,
         )
 
     def ignores(self, column: str) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from headrace.features.missing import is_missing
-from headrace.producers.tables.names import fold, name_columns
 from headrace.features.numbers import looks_like_number
-from headrace.producers.tables.records import Batch, Record, check_width
 from headrace.features.times import looks_like_time
+from headrace.producers.tables.names import fold, name_columns
+from headrace.producers.tables.records import Batch, Record, check_width
 
 _EXAMINED_ROWS = 200
 _EXAMINED_CELLS = 50_000

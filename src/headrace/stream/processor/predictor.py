@@ -8,7 +8,8 @@ from typing import Any, Self
 from headrace.errors import ConfigError
 from headrace.features.schema import Kind, Schema
 from headrace.learners.explanation import Reasons
-from headrace.learners.model import Features, RawPrediction
+from headrace.learners.model import Features, Model, RawPrediction
+from headrace.learners.preprocessing.prepared import Prepared
 from headrace.stream.processor.model_set import to_prediction
 from headrace.stream.processor.records import UNSURE, Prediction
 from headrace.stream.processor.report import model_sets_of
@@ -38,10 +39,21 @@ class Predictor:
             [answer(state, state.columns.encode(fields)[0], id, explainer) for state in self.states]
         )
 
-    def predict_with(self, model: str, x: Features) -> RawPrediction:
-        """Average one model over the shards that run it."""
+    def shards_running(self, model: str) -> list[tuple[State, Model | Prepared]]:
         sets = [each for each in model_sets_of(self.states) if model in each.entries]
-        return average([each.on_raw_events(model).predict(x) for each in sets])
+        pairs = [(state, each) for state in self.states for each in sets if each is state.model_set]
+        return [(state, each.on_raw_events(model)) for state, each in pairs]
+
+    def predict_with(self, model: str, event: Features | dict[str, Any]) -> RawPrediction:
+        """Average one model over the shards. Each reads an event's fields by its own columns."""
+        return average(
+            [
+                each.predict(
+                    event if isinstance(event, Features) else state.columns.encode(event)[0]
+                )
+                for state, each in self.shards_running(model)
+            ]
+        )
 
     @property
     def leader(self) -> str:
