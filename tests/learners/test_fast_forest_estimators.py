@@ -79,3 +79,18 @@ def test_a_pickle_may_name_the_state_as_earlier_releases_did():
     head, tail = pickle.dumps(model, protocol=2).split(now)
     earlier = head + b"cheadrace.learners.fast_forest.storage\nState\n" + tail
     assert pickle.loads(earlier).predict_one({"a": 1.0}) == 5.0
+
+
+def test_a_long_value_that_an_earlier_release_held_whole_is_still_known():
+    model = FastForestClassifier()
+    model.predict_then_learn([{"c": "left"}, {"c": "right"}] * 50, [1, 2] * 50)
+    pickled = pickle.dumps(model, protocol=0)
+    earlier = pickle.loads(pickled.replace(b"Vright\n", b"V" + b"r" * 300 + b"\n"))
+    assert earlier.predict_proba_one({"c": "r" * 300}) == model.predict_proba_one({"c": "right"})
+
+
+def test_long_values_are_told_apart_but_not_held():
+    model, xs = FastForestClassifier(), [{"c": "x" * 100_000 + end} for end in "ab"]
+    model.predict_then_learn(xs * 50, [1, 2] * 50)
+    assert [model.predict_one(x) for x in xs] == [1, 2]
+    assert len(pickle.dumps(model)) < 100_000

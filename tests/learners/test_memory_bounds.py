@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from headrace.features.categories import capped
 from headrace.learners import registry
 from headrace.learners.model import Features
 from headrace.learners.naive_bayes import counts as count_table
@@ -42,7 +43,7 @@ def examples(task, count, *, columns=1, name=0, value=0, classes=2, label=0):
     for at in range(count):
         x = Features(
             {padded(f"n{i:03}", name): random.random() for i in range(columns)},
-            {padded("c", name): padded(f"v{at}", value)},
+            {padded("c", name): capped(padded(f"v{at}", value)) if value else f"v{at}"},
             {padded("t", name): f"{at} {padded(f'w{at}', value)}"},
         )
         y = padded(str(at % classes), label) if task == "classification" else random.random()
@@ -82,7 +83,7 @@ def test_a_models_state_stays_within_its_bound(name, task, shape):
 
 @pytest.mark.parametrize("name", registry.models_for("classification"))
 def test_long_values_are_still_told_apart(name):
-    events = [(Features({}, {"c": "x" * 20_000 + y}), y) for y in "ab"]
+    events = [(Features({}, {"c": capped("x" * 20_000 + y)}), y) for y in "ab"]
     model = trained(name, "classification", events * 50)
     for x, y in events:
         assert model.predict(x)[y] > 0.6

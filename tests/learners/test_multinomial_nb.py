@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from river import naive_bayes
 
 from headrace.learners.model import Counting, Features, likeliest
-from headrace.learners.naive_bayes.terms import terms
+from headrace.learners.text.terms import terms
 from tests.learners.streams import loss, restored, run, stored, stream, trained
 
 NB = "multinomial-nb", "classification"

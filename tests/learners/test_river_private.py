@@ -63,7 +63,7 @@ def test_no_other_module_uses_a_private_part_of_river():
             if found := private_uses(tree, vars(import_module(name.removesuffix(".__init__")))):
                 uses[name] = found
     assert "_river_rust" in uses.pop("headrace.learners.river_private")
-    assert uses in ({}, {"headrace.notebook.estimator": {"_multiclass"}})
+    assert uses == {}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.learners.model import Features
-from headrace.learners.naive_bayes.terms import terms
+from headrace.learners.text.terms import terms
 from headrace.learners.text.words import MAX_CHARACTERS, plain, words
 
 

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from headrace.explain.perturbation import PerturbationExplainer
-from headrace.learners.explanation import Reasons, weightiest
+from headrace.learners.explanation import Reasons, top_weights
 from headrace.learners.model import Features, Label
-from headrace.learners.preprocessing.prepared import Prepared
+from headrace.learners.preprocessing.pipeline import PipelineModel
 from headrace.stream.processor.predictor import Explainer, Predictor
 from headrace.stream.processor.records import Prediction
 from headrace.stream.processor.report import model_sets_of
@@ -36,11 +36,11 @@ def why(predictor: Predictor, model: str, x: Features, value: Label | None, limi
     perturbed = PerturbationExplainer(
         predict, x, value, _some_of(state.examples), state.columns.kinds
     )
-    return weightiest(perturbed.weights(), limit)
+    return top_weights(perturbed.weights(), limit)
 
 
 def _own_reasons(model: Any, x: Features, value: Label, limit: int) -> Reasons | None:
-    if isinstance(model, Prepared):
+    if isinstance(model, PipelineModel):
         columns, model, x = x.numbers.keys(), model.model, model.steps.transform(x)
         if not x.numbers.keys() <= columns:
             return None  # It would name principal components, not the user's columns.

@@ -9,23 +9,23 @@ SHOWN = 20
 """How many words or coefficients a description lists for a class."""
 
 
-def weightiest(weights: Mapping[str, float], limit: int) -> Reasons:
+def top_weights(weights: Mapping[str, float], limit: int) -> Reasons:
     """Pick the largest weights of either sign.
 
-    >>> weightiest({"a": 0.1, "b": -2.0, "c": 0.0, "d": 1.0}, 2)
+    >>> top_weights({"a": 0.1, "b": -2.0, "c": 0.0, "d": 1.0}, 2)
     [('b', -2.0), ('d', 1.0)]
     """
     weighty = (pair for pair in weights.items() if pair[1])
     return nlargest(limit, weighty, key=lambda pair: abs(pair[1]))
 
 
-def most_for(weights: Mapping[str, float]) -> dict[str, float]:
+def top_positive(weights: Mapping[str, float]) -> dict[str, float]:
     """Pick the largest positive weights, for a description. Ties are broken by name."""
     positive = {name: weights[name] for name in sorted(weights) if weights[name] > 0}
-    return dict(weightiest(positive, SHOWN))
+    return dict(top_weights(positive, SHOWN))
 
 
-def rival(proba: Mapping[str, float] | None, label: str) -> str | None:
+def runner_up(proba: Mapping[str, float] | None, label: str) -> str | None:
     """Give the likeliest class other than `label`, if the model knows both."""
     if not proba or label not in proba:
         return None

@@ -9,18 +9,13 @@ from river._river_rust.stats import RsGaussian as Gaussian
 from river._river_rust.tree import NativeHoeffdingTreeClassifier as NativeTree
 from river._river_rust.tree import NativeMondrianTreeClassifier as NativeMondrianClassifier
 from river._river_rust.tree import NativeMondrianTreeRegressor as NativeMondrianRegressor
-from river.forest import ARFClassifier
-from river.forest.adaptive_random_forest import BaseTreeRegressor
-from river.tree.nodes.branch import NumericBinaryBranch as Branch
 
 from headrace import stored
 from headrace.errors import FormatError
 
 __all__ = [
-    "Branch",
     "Detector",
     "Gaussian",
-    "GrowingRegressor",
     "NativeMondrianClassifier",
     "NativeMondrianRegressor",
     "NativeTree",
@@ -31,22 +26,6 @@ _READABLE = ("0.27.",)
 """The series of River whose native bytes this one reads. docs/storage.md says how to add one."""
 
 N = TypeVar("N")
-
-
-def hoeffding_bound(span: float, delta: float, count: int) -> float:
-    """Bound the error of a mean of `count` values within `span`, with confidence 1 - `delta`."""
-    return float(BaseTreeRegressor._hoeffding_bound(span, delta, count))
-
-
-def native_tree(forest: ARFClassifier, inputs: int, classes: int, seed: int) -> NativeTree:
-    """Make the compiled tree that `forest` would, without its wrapper of dictionaries."""
-    wrapper = forest._new_base_model()
-    wrapper._native_random.seed(seed)
-    wrapper._init_native(dict.fromkeys(range(inputs)), 0)
-    tree: NativeTree = wrapper._native_model
-    for _ in range(2, classes):
-        tree.add_class()
-    return tree
 
 
 def dump_native(native: Any) -> stored.statistics.Native:
@@ -78,28 +57,3 @@ class MulticlassClassifier(base.Classifier):
     @property
     def _multiclass(self) -> bool:
         return True
-
-
-class GrowingRegressor(BaseTreeRegressor):
-    """The tree of `ARFRegressor`, opened so that a subclass can supply the leaves.
-
-    River asks a leaf for `best_split_suggestions` and applies its Hoeffding test. On a split
-    it takes the suggestion's `children_stats` as the new leaves.
-    """
-
-    @property
-    def root(self) -> Any:
-        return self._root
-
-    @root.setter
-    def root(self, node: Any) -> None:
-        self._root = node
-
-    def try_to_split(self, leaf: Any, parent: Any, side: int) -> None:
-        self._attempt_to_split(leaf, parent, side)
-
-    def _new_leaf(self, initial_stats: Any = None, parent: Any = None) -> Any:
-        return initial_stats
-
-    def _enforce_size_limit(self) -> None:
-        """Skip River's walk over every leaf: the forest sets the limit."""

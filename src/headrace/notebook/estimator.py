@@ -15,6 +15,7 @@ from headrace.explain.inspection import chosen
 from headrace.features.decoding import decode_fields
 from headrace.learners.model import likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
+from headrace.learners.river_private import MulticlassClassifier
 from headrace.learners.variants import model_of
 from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.report import model_sets_of, report, set_aside
@@ -72,14 +73,10 @@ class _StreamEstimator:
             raise EventError(f"{self.model} is set aside, as it {reason}")
 
 
-class StreamClassifier(_StreamEstimator, base.Classifier):
+class StreamClassifier(_StreamEstimator, MulticlassClassifier):
     """Classes are strings until `learn_one` has been given one as a number or a boolean."""
 
     _as_typed = False
-
-    @property
-    def _multiclass(self) -> bool:
-        return True
 
     def learn_one(self, x: Row, y: Any) -> None:
         self._learn(x, y)

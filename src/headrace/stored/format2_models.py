@@ -1,6 +1,5 @@
 """The models and steps of format 2, and their migration to format 3."""
 
-from hashlib import blake2b
 from typing import Any
 
 from headrace.stored.migration import Migration, adding, each, keyed, optional, positional
@@ -11,17 +10,6 @@ FEATURES = positional("n c t")
 def _native(data: bytes) -> Any:
     """0.1 and 0.2 allowed only this series of River."""
     return {"river": "0.27.*", "data": data}
-
-
-def _shortened(value: str) -> str:
-    """Most models held a category value whole, and now hold at most 200 characters of it."""
-    if len(value) <= 200:
-        return value
-    return f"{value[:183]}…{blake2b(value.encode(), digest_size=8).hexdigest()}"
-
-
-def _by_value(table: Any) -> Any:
-    return {_shortened(value): held for value, held in table.items()}
 
 
 def _kind(kind: str, migrate: Migration = dict) -> Migration:
@@ -37,18 +25,11 @@ _ENCODER = adding(
     positional(
         "numbers categories width events",
         numbers=each(positional("index gauge seen low high", gauge=_FROZEN_SCALER)),
-        categories=each(
-            positional(
-                "index indicators outcomes seen mean", indicators=_by_value, outcomes=_by_value
-            )
-        ),
+        categories=each(positional("index indicators outcomes seen mean")),
     ),
     free=[],
 )
 _COUNTS = positional("columns size", columns=each(positional("totals values")))
-_WHOLE_VALUE_COUNTS = positional(
-    "columns size", columns=each(positional("totals values", values=_by_value))
-)
 _GAUSSIAN = positional(
     "extremes body strays fit radius low high", body=_native, strays=_native, fit=_native
 )
@@ -102,9 +83,7 @@ _MONDRIAN_TREES = each(positional("native width classes learned", native=_native
 _MONDRIAN = _kind("mondrian", lambda old: {"trees": _MONDRIAN_TREES(old)})
 _CLASSES = _kind("classes", positional("slots"))
 _NUMBERS = _kind("numbers", positional("gauge lowest highest early", gauge=_FROZEN_TARGET_SCALER))
-_FAST_FOREST = _kind(
-    "fast-forest", keyed(categories=each(lambda pair: (pair[0], _by_value(pair[1]))))
-)
+_FAST_FOREST = _kind("fast-forest")
 _LINEAR = {
     "encoder": keyed(scalers=each(_SCALER)),
     "hashed": keyed(words=each(positional("column word code"))),
@@ -125,7 +104,7 @@ def _tree_models(target: Migration) -> dict[str, Migration]:
 _MODELS: dict[str, dict[str, Migration]] = {
     "classification": {
         "gaussian-nb": _kind(
-            "gaussian-nb", keyed(numbers=each(_GAUSSIAN_COLUMN), categories=_WHOLE_VALUE_COUNTS)
+            "gaussian-nb", keyed(numbers=each(_GAUSSIAN_COLUMN), categories=_COUNTS)
         ),
         "multinomial-nb": _kind("multinomial-nb"),
         "bernoulli-nb": _counted_nb(positional("terms examples")),

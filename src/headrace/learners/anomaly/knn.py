@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from headrace import stored
-from headrace.learners.explanation import Reasons, weightiest
+from headrace.learners.explanation import Reasons, top_weights
 from headrace.learners.model import Features
 from headrace.learners.neighbors.reservoir import (
     Fit,
@@ -110,7 +110,7 @@ class Anomaly(WindowedModel[_Neighbours, tuple[float, Array]]):
         shares: dict[str, float] = {}
         for name, share in zip(fit.space.columns(), squares / (squares.sum() or 1), strict=True):
             shares[name] = shares.get(name, 0.0) + float(share)
-        return weightiest(shares, limit)
+        return top_weights(shares, limit)
 
     def refit(self, random: Random) -> _Neighbours:
         space = Space.fit(self.rows, stress_rare=True)

@@ -241,7 +241,9 @@ class AdaptiveRandomForest(ABC, Generic[T]):
         counters.trial += 1
         counters.trial_age = 0
 
-    def _dump_forest(self) -> tuple[stored.statistics.Encoder, stored.trees.Forest[Any]]:
+    def _dump_forest(
+        self,
+    ) -> tuple[stored.statistics.TreeEncoder, stored.trees.AdaptiveRandomForest[Any]]:
         members = [
             stored.trees.ForestMember(
                 member.tree.dump(),
@@ -253,8 +255,10 @@ class AdaptiveRandomForest(ABC, Generic[T]):
             for member in self.members
         ]
         counters = stored.convert(self.counters, stored.trees.ForestCounters)
-        forest = stored.trees.Forest(members, counters, list(self.random.getstate()[1]))
-        return stored.convert(self.encoder, stored.statistics.Encoder), forest
+        forest = stored.trees.AdaptiveRandomForest(
+            members, counters, list(self.random.getstate()[1])
+        )
+        return stored.convert(self.encoder, stored.statistics.TreeEncoder), forest
 
     def _load_forest(self, state: Any, load_tree: Callable[[Any], T]) -> None:
         self.encoder = stored.convert(state.encoder, TreeEncoder)

@@ -68,9 +68,9 @@ class ClassificationTree:
             self.native.set_mutable_parameters(grace_period=1e300, delta=0.5, tau=0.0)
         return used > 2 * max_bytes and (leaves > 1 or self.drawn > 1)
 
-    def dump(self) -> stored.trees.ClassTree:
+    def dump(self) -> stored.trees.ClassificationTree:
         shape = self.initial_width, self.drawn, self.width, self.classes
-        return stored.trees.ClassTree(dump_native(self.native), *shape)
+        return stored.trees.ClassificationTree(dump_native(self.native), *shape)
 
 
 class ForestClassifier(AdaptiveRandomForest[ClassificationTree]):
@@ -121,7 +121,7 @@ class ForestClassifier(AdaptiveRandomForest[ClassificationTree]):
         )
         return ClassificationTree(native, width, drawn, width, classes, parameters.lambda_value)
 
-    def _load_tree(self, state: stored.trees.ClassTree) -> ClassificationTree:
+    def _load_tree(self, state: stored.trees.ClassificationTree) -> ClassificationTree:
         native = load_native(NativeTree(n_features=1), state.native)
         shape = state.initial_width, state.drawn, state.width, state.classes
         return ClassificationTree(native, *shape, self.parameters.lambda_value)

@@ -203,13 +203,13 @@ class RegressionTree:
                 leaf.clear_examples()
         return lasting > 2 * max_bytes and len(leaves) > 1
 
-    def dump(self) -> stored.trees.NumberTree:
+    def dump(self) -> stored.trees.RegressionTree:
         nodes = list(map(_dump_node, self._nodes()))
-        return stored.trees.NumberTree(self.initial_width, self.width, self.growing, nodes)
+        return stored.trees.RegressionTree(self.initial_width, self.width, self.growing, nodes)
 
     @classmethod
     def load(
-        cls, parameters: ForestParameters, random: Random, state: stored.trees.NumberTree
+        cls, parameters: ForestParameters, random: Random, state: stored.trees.RegressionTree
     ) -> Self:
         tree = cls(parameters, random, state.width)
         tree.initial_width, tree.growing = state.initial_width, state.growing

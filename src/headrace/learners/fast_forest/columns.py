@@ -7,11 +7,11 @@ from zlib import crc32
 
 from headrace.learners.fast_forest.layout import CODE, NAMED_CODES, NUMBER, OUTCOME, UNSEEN
 from headrace.learners.model import Features
-from headrace.learners.naive_bayes.terms import short_values
 
 MAX_COLUMNS = 10_000
 MAX_NAMED_VALUES = 4_096
 """In one column, so that a column of ids leaves codes for the others."""
+_LONGEST_NAMED = 200  # A longer value is hashed. An estimator may be given one, but no stream.
 
 
 class RowPacker:
@@ -56,11 +56,12 @@ class RowPacker:
             return b""
         # Decided once an event, so that it is the same whether or not new values get their codes.
         has_codes = self._named + len(x.categories) <= NAMED_CODES
-        codes, values = [], short_values(x)
+        codes, values = [], x.categories
         for name, known in self.categories.items():
             value = values.get(name)
             code = nan if value is None else known.get(value)
-            if code is None and has_codes and len(known) < MAX_NAMED_VALUES:
+            can_name = code is None and has_codes and len(known) < MAX_NAMED_VALUES
+            if can_name and len(values[name]) <= _LONGEST_NAMED:
                 code = UNSEEN if isnan(target) else self._name(known, values[name])
             codes.append(_hashed_code(f"{name}={value}") if code is None else code)
         return self._pack(*numbers, *codes, target)

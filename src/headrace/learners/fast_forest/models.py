@@ -15,7 +15,7 @@ from headrace.learners.fast_forest.columns import RowPacker
 from headrace.learners.fast_forest.layout import FlatForest, Floats
 from headrace.learners.fast_forest.parameters import Parameters as ForestParameters
 from headrace.learners.model import Features
-from headrace.learners.naive_bayes.terms import RARE, mask_key, short_values
+from headrace.learners.text.terms import RARE, mask_key
 
 _MAX_CELLS = 2**18  # A batch goes to compiled code in pieces of about this many numbers.
 
@@ -71,7 +71,7 @@ class _FastForest:
 
     def forget_text(self, x: Features) -> None:
         categories = self._columns.categories
-        for name, value in short_values(x).items():
+        for name, value in x.categories.items():
             code = categories.get(name, {}).get(value)
             if code is not None and self._forest.values["count"][code] <= RARE:
                 categories[name] = mask_key(categories[name], value)

@@ -52,7 +52,7 @@ class LinearModel:
         for output in state.outputs:
             self._add_output().load(output)
 
-    def _dump(self) -> tuple[int, Any, Any, list[stored.models.LinearOutput]]:
+    def _dump(self) -> tuple[int, Any, Any, list[stored.models.KalmanFilter]]:
         outputs = [output.dump() for output in self.outputs]
         return self.examples, self.encoder.dump(), self.hashed.dump(), outputs
 

@@ -9,7 +9,7 @@ from heapq import nlargest
 from typing import Any
 
 from headrace import stored
-from headrace.learners.explanation import SHOWN, Reasons, most_for, rival, weightiest
+from headrace.learners.explanation import SHOWN, Reasons, runner_up, top_positive, top_weights
 from headrace.learners.linear.base import LinearModel, LinearParameters
 from headrace.learners.model import Features, Proba
 from headrace.learners.stats.calibration import Calibrator
@@ -48,7 +48,7 @@ class LinearClassifier(LinearModel):
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
         """Give what each word or column adds to the log odds of `label` against its rival."""
-        other = rival(self.predict(x), label)
+        other = runner_up(self.predict(x), label)
         if other is None:
             return []
         inputs, _ = self._encode_and_score(x)
@@ -59,16 +59,18 @@ class LinearClassifier(LinearModel):
             return self.encoder.by_name(inputs, named, hashed)
 
         ours, theirs = self._of_class(label, contributions), self._of_class(other, contributions)
-        return weightiest({name: ours[name] - theirs[name] for name in ours}, limit)
+        return top_weights({name: ours[name] - theirs[name] for name in ours}, limit)
 
     def describe(self) -> dict[str, Any]:
         words = self.hashed.word_weights
         return {
             "coefficients": {
-                label: dict(weightiest(self._of_class(label, self._coefficients), SHOWN))
+                label: dict(top_weights(self._of_class(label, self._coefficients), SHOWN))
                 for label in self._classes
             },
-            "telling": {label: most_for(self._of_class(label, words)) for label in self._classes},
+            "telling": {
+                label: top_positive(self._of_class(label, words)) for label in self._classes
+            },
         }
 
     def dump(self) -> stored.models.LinearClassifier:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from headrace import stored
 from headrace.learners.model import Features, without
-from headrace.learners.naive_bayes.terms import MASK, masked, of_columns, renamed, short
 from headrace.learners.preprocessing.scaling import Scaler
 from headrace.learners.text.hashing import HashedText, name_hash
+from headrace.learners.text.terms import MASK, masked, of_columns, renamed, shorten
 
 Vector = NDArray[np.float64]
 
@@ -56,7 +56,7 @@ class LinearEncoder:
             scalers[column].update(number)
         if len(self.named) < MAX_NAMED or self._has_masks:
             for column, category in x.categories.items():
-                name = short(f"{column}={category}")
+                name = shorten(f"{column}={category}")
                 if self._has_masks and (mask := _mask(column, category)) in self.named:
                     self._set_named(renamed(self.named, mask, name))
                 self._add_named(name)
@@ -64,7 +64,7 @@ class LinearEncoder:
     def forget_text(self, x: Features) -> None:
         """Mask the names of an example's category values, until another example has them."""
         for column, category in x.categories.items():
-            name = short(f"{column}={category}")
+            name = shorten(f"{column}={category}")
             if name in self.named and name not in self.scalers:
                 self._set_named(renamed(self.named, name, _mask(column, category)))
 
@@ -85,7 +85,7 @@ class LinearEncoder:
             if self._has_masks and (mask := _mask(column, category)) in self.named:
                 cells[mask] = 1.0
             else:
-                cells[short(f"{column}={category}")] = 1.0
+                cells[shorten(f"{column}={category}")] = 1.0
         named = np.array([1.0, *[cells.pop(name, 0.0) for name in self.named]])
         if not cells and not x.texts:
             return LinearInputs(named)
@@ -96,9 +96,9 @@ class LinearEncoder:
         length = min(_TEXT_LENGTH, _ALL_TEXTS_LENGTH // (len(x.texts) or 1) + 1)
         texts = [HashedText(column, text, length) for column, text in x.texts.items()]
         for text in texts:
-            hashes += text.word_hashes, text.run_hashes
-            values += text.word_value, text.run_value
-            repeats += len(text.word_hashes), len(text.run_hashes)
+            hashes += text.word_hashes, text.ngram_hashes
+            values += text.word_value, text.ngram_value
+            repeats += len(text.word_hashes), len(text.ngram_hashes)
         slots = np.concatenate(hashes, dtype=np.intp) >> self._shift
         return LinearInputs(named, slots, np.array(values).repeat(repeats), list(cells), texts)
 
@@ -108,7 +108,7 @@ class LinearEncoder:
         end = len(inputs.hashed_cells)
         amounts.update(zip(inputs.hashed_cells, hashed[:end].tolist(), strict=True))
         for text in inputs.texts:
-            start, end = end, end + len(text.word_hashes) + len(text.run_hashes)
+            start, end = end, end + len(text.word_hashes) + len(text.ngram_hashes)
             amounts |= text.by_word(hashed[start:end])
         return amounts
 
@@ -130,4 +130,4 @@ class LinearEncoder:
 
 
 def _mask(column: str, category: str) -> str:
-    return f"{short(column)}={masked(category)}"
+    return f"{shorten(column)}={masked(category)}"

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import stored
-from headrace.learners.naive_bayes.terms import short
 from headrace.learners.text.hashing import HashedText
+from headrace.learners.text.terms import shorten
 
 _MAX_WORDS = 4_000
 
@@ -29,7 +29,7 @@ class HashedWeights:
     def remember_words(self, texts: list[HashedText], outputs: int) -> None:
         """When there are too many words, keep the half that weighs most."""
         for text in texts:
-            names = zip(repeat(short(text.column)), text.words)
+            names = zip(repeat(shorten(text.column)), text.words)
             self._words.update(zip(names, text.word_hashes, strict=True))
         if len(self._words) > _MAX_WORDS:
             slots, strength = self._word_slots(), np.zeros(len(self._words), np.float32)
@@ -43,10 +43,10 @@ class HashedWeights:
         """Keep their weights. A common word comes back with the next example that has it."""
         for text in texts:
             for word in text.words:
-                self._words.pop((short(text.column), word), None)
+                self._words.pop((shorten(text.column), word), None)
 
     def retire(self, names: Set[str]) -> None:
-        columns = set(map(short, names))
+        columns = set(map(shorten, names))
         self._words = {key: code for key, code in self._words.items() if key[0] not in columns}
 
     def word_weights(self, output: int) -> dict[str, float]:
@@ -67,7 +67,7 @@ class HashedWeights:
         used = np.frombuffer(state.gaps, "<u4").cumsum()
         self.mean[used] = np.frombuffer(state.mean, "<f4")
         self.evidence[used] = np.frombuffer(state.evidence, "<f4")
-        self._words = {(short(each.column), each.word): each.code for each in state.words}
+        self._words = {(shorten(each.column), each.word): each.code for each in state.words}
 
     def _word_slots(self) -> NDArray[np.intp]:
         return np.fromiter(self._words.values(), np.intp) >> self._shift

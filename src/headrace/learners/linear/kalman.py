@@ -88,16 +88,16 @@ class KalmanFilter:
         self._mean, self._trend = self._mean[kept], self._trend[kept]
         self._covariance = np.ascontiguousarray(self._covariance[np.ix_(kept, kept)])
 
-    def dump(self) -> stored.models.LinearOutput:
+    def dump(self) -> stored.models.KalmanFilter:
         upper_half = self._covariance[np.triu_indices(len(self._mean))]
-        return stored.models.LinearOutput(
+        return stored.models.KalmanFilter(
             mean=self._mean.tolist(),
             trend=self._trend.tolist(),
             covariance=upper_half.astype("<f8").tobytes(),
-            conditions=stored.convert(self.estimates, stored.models.Conditions),
+            conditions=stored.convert(self.estimates, stored.models.Noise),
         )
 
-    def load(self, state: stored.models.LinearOutput) -> None:
+    def load(self, state: stored.models.KalmanFilter) -> None:
         self.estimates = stored.convert(state.conditions, _Noise)
         self._mean, self._trend = np.array(state.mean), np.array(state.trend)
         self._covariance = np.empty((len(self._mean), len(self._mean)))

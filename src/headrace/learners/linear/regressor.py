@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from headrace import stored
-from headrace.learners.explanation import SHOWN, weightiest
+from headrace.learners.explanation import SHOWN, top_weights
 from headrace.learners.linear.base import LinearModel, LinearParameters
 from headrace.learners.linear.encoding import LinearInputs
 from headrace.learners.model import Features
@@ -93,4 +93,4 @@ class LinearRegressor(LinearModel):
                 self._early.clear()
 
     def _in_target_units(self, weights: dict[str, float]) -> dict[str, float]:
-        return {name: w * self._target.deviation for name, w in weightiest(weights, SHOWN)}
+        return {name: w * self._target.deviation for name, w in top_weights(weights, SHOWN)}

@@ -7,7 +7,7 @@ from math import fsum, inf, log
 from typing import Any, Self
 
 from headrace import stored
-from headrace.learners.explanation import Reasons, rival, weightiest
+from headrace.learners.explanation import Reasons, runner_up, top_weights
 from headrace.learners.model import Features, Proba
 from headrace.learners.naive_bayes.counts import CountTable
 from headrace.learners.naive_bayes.number_counts import NumberTable, number_key
@@ -82,11 +82,11 @@ class CountedNB(ABC):
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
         """Give each fact's log likelihood ratio, for `label` against the runner-up."""
-        other = rival(self.predict(x), label)
+        other = runner_up(self.predict(x), label)
         if other is None:
             return []
         evidence = self._evidence(x, [label, other])
-        return weightiest({fact: ours - theirs for fact, (ours, theirs) in evidence}, limit)
+        return top_weights({fact: ours - theirs for fact, (ours, theirs) in evidence}, limit)
 
     def describe(self) -> dict[str, Any]:
         counts, total = dict(sorted(self.classes.items())), self.classes.total()

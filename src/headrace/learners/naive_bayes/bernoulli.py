@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from headrace.learners.explanation import most_for
+from headrace.learners.explanation import top_positive
 from headrace.learners.model import Features
 from headrace.learners.naive_bayes.base import CountedNB, Evidence, Keys
 from headrace.learners.naive_bayes.counts import ColumnCounts
 from headrace.learners.naive_bayes.number_counts import SortedColumn, number_key
-from headrace.learners.naive_bayes.terms import short
+from headrace.learners.text.terms import shorten
 from headrace.learners.text.words import plain, words
 
 Counts = Mapping[str, int]
@@ -35,7 +35,7 @@ class BernoulliNB(CountedNB):
                     total = totals.get(label, 0)
                     outside = _log_share(seen - count, everything - total, 1)
                     ratios[label][fact] = _log_share(count, total, 1) - outside
-        telling = {label: most_for(ratios[label]) for label in ratios}
+        telling = {label: top_positive(ratios[label]) for label in ratios}
         return super().describe() | {"telling": telling}
 
     def _facts(self) -> Iterator[tuple[str, Counts, Counts]]:
@@ -116,7 +116,7 @@ def _log_share(count: int, total: int, alpha: float) -> float:
 
 def _terms(x: Features) -> Iterator[tuple[str, list[str]]]:
     for name, value in x.categories.items():
-        yield name, [short(f"={value}")]
+        yield name, [shorten(f"={value}")]
     for name, text in x.texts.items():
         yield name, [f":{word}" for word in dict.fromkeys(words(plain(text)))]
 

@@ -9,7 +9,7 @@ from headrace.learners.explanation import SHOWN
 from headrace.learners.model import Features
 from headrace.learners.naive_bayes.base import CountedNB, Evidence, Keys
 from headrace.learners.naive_bayes.number_counts import SortedColumn, number_key
-from headrace.learners.naive_bayes.terms import short
+from headrace.learners.text.terms import shorten
 
 MAX_CODES = 12
 """A column with more different numbers than this is a measurement, and neighbours are pooled."""
@@ -29,7 +29,7 @@ class CategoricalNB(CountedNB):
 
     def _keys(self, x: Features) -> Keys:
         for name, value in (x.categories | x.texts).items():
-            yield self.tables["values"], name, short(value)
+            yield self.tables["values"], name, shorten(value)
 
     def _evidence(self, x: Features, labels: list[str]) -> Evidence:
         for table, name, value in self._keys(x):

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 
 from msgspec import Struct
 
-from headrace.learners.naive_bayes.terms import RARE, entry_size
+from headrace.learners.text.terms import RARE, entry_size
 
 T = TypeVar("T")
 

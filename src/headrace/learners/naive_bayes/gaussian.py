@@ -11,8 +11,8 @@ from headrace.learners.explanation import SHOWN
 from headrace.learners.model import Features, Proba, without
 from headrace.learners.naive_bayes.counts import CountTable
 from headrace.learners.naive_bayes.gaussian_column import GaussianColumn
-from headrace.learners.naive_bayes.terms import entry_size, short_values
 from headrace.learners.softmax import softmax
+from headrace.learners.text.terms import entry_size
 
 MAX_GAUSSIANS = 100_000
 """There is one for each pair of column and class. Further pairs are not learned."""
@@ -39,7 +39,7 @@ class GaussianNB:
             column = self.numbers.get(name)
             if column and (likelihoods := column.log_likelihoods(value, labels)):
                 terms.append(likelihoods)
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             category = self.categories.columns.get(name)
             if category and word in category.values:
                 terms.append(category.log_likelihoods(word, labels, self.alpha))
@@ -52,14 +52,14 @@ class GaussianNB:
             column = self.numbers.get(name)
             if (column and y in column.classes) or (column := self._column_with_room(name, y)):
                 column.add(value, y)
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             self.categories.add(name, word, y)
 
     def unlearn(self, x: Features, y: str) -> None:
         if y not in self.counts:
             return
         self.counts[y] -= 1
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             self.categories.remove(name, word, y)
         for name, value in x.numbers.items():
             if name in self.numbers and y in self.numbers[name].classes:
@@ -72,7 +72,7 @@ class GaussianNB:
         self._count_gaussians()
 
     def forget_text(self, x: Features) -> None:
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             self.categories.drop_if_rare(name, word)
 
     def retire(self, names: Set[str]) -> None:

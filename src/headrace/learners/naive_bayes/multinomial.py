@@ -9,11 +9,11 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, Struct
 
 from headrace import stored
-from headrace.learners.explanation import Reasons, most_for, rival, weightiest
+from headrace.learners.explanation import Reasons, runner_up, top_positive, top_weights
 from headrace.learners.model import Features, Proba
 from headrace.learners.naive_bayes.counts import ColumnCounts, CountTable
-from headrace.learners.naive_bayes.terms import of_columns, terms
 from headrace.learners.stats.calibration import Calibrator
+from headrace.learners.text.terms import of_columns, terms
 
 _DAMPING = 0.75  # Words are far from independent, so n of them count as n to this power.
 _TABULATED = 4_096  # Counts below this have their logarithms in a list.
@@ -91,7 +91,7 @@ class MultinomialNB:
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
         """Give each term's log likelihood ratio, for `label` against the runner-up."""
-        other = rival(self.predict(x), label)
+        other = runner_up(self.predict(x), label)
         if other is None:
             return []
         bag, alpha = self.bag, self.alpha
@@ -102,7 +102,7 @@ class MultinomialNB:
 
         known = filter(bag.values.__contains__, terms(x))
         ratios = {term: log(likelihood(term, label) / likelihood(term, other)) for term in known}
-        return weightiest(ratios, limit)
+        return top_weights(ratios, limit)
 
     def describe(self) -> dict[str, Any]:
         totals, vocabulary = self.bag.totals, len(self.bag.values)
@@ -118,7 +118,7 @@ class MultinomialNB:
         return {
             "priors": {label: self.classes[label] / examples for label in ratios},
             "terms": vocabulary,
-            "telling": {label: most_for(ratios[label]) for label in ratios},
+            "telling": {label: top_positive(ratios[label]) for label in ratios},
         }
 
     def dump(self) -> stored.models.MultinomialNB:

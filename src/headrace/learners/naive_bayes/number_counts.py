@@ -5,7 +5,7 @@ from collections import Counter
 from math import sqrt
 
 from headrace.learners.naive_bayes.counts import ColumnCounts, CountTable
-from headrace.learners.naive_bayes.terms import entry_size
+from headrace.learners.text.terms import entry_size
 
 
 def number_key(number: float) -> str:

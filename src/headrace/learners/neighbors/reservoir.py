@@ -12,8 +12,8 @@ from msgspec import Meta, Struct
 
 from headrace import stored
 from headrace.learners.model import Features, without
-from headrace.learners.naive_bayes.terms import RARE, masked, short
 from headrace.learners.neighbors.space import MAX_CATEGORIES, MAX_NUMBERS, Array, Space
+from headrace.learners.text.terms import RARE, masked, shorten
 
 _MAX_ROW_BYTES = 32_000
 _REFIT_AFTER = 10  # A fit lasts until one row in this many is new.
@@ -49,7 +49,7 @@ class ReservoirModel(ABC, Generic[F]):
     """
 
     fit_type: type[F]
-    stored_type: type[stored.models.Sampled]
+    stored_type: type[stored.models.ReservoirModel]
 
     def __init__(self, parameters: Any, seed: int) -> None:
         self.parameters, self._seed = parameters, seed
@@ -121,7 +121,7 @@ class ReservoirModel(ABC, Generic[F]):
     def _random(self) -> Random:
         return Random((self._seed << 64) + self.seen)
 
-    def dump(self) -> stored.models.Sampled:
+    def dump(self) -> stored.models.ReservoirModel:
         return stored.convert(self._state(), self.stored_type)
 
     def load(self, state: Any) -> None:
@@ -189,7 +189,7 @@ def _trimmed(x: Features) -> Features:
     while True:
         row = Features(
             dict(islice(x.numbers.items(), numbers)),
-            {name: short(value) for name, value in islice(x.categories.items(), categories)},
+            {name: shorten(value) for name, value in islice(x.categories.items(), categories)},
         )
         if len(msgspec.msgpack.encode(row)) <= _MAX_ROW_BYTES:
             return row

@@ -11,8 +11,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from headrace.learners.model import Features
-from headrace.learners.naive_bayes.terms import short
 from headrace.learners.preprocessing.scaling import RESOLUTION
+from headrace.learners.text.terms import shorten
 
 Array = NDArray[np.float64]
 
@@ -35,7 +35,7 @@ class SpaceCategory(Struct, frozen=True):
     def coordinates(self, value: str | None) -> list[float]:
         if value is None:
             return [nan] * (len(self.values) + 1)
-        value = short(value)
+        value = shorten(value)
         one_hot = [float(value == known) for known in self.values]
         return [*one_hot, 0.0 if value in self.values else self.other]
 

@@ -6,9 +6,9 @@ from math import inf, nan
 from msgspec import Struct, field
 
 from headrace.learners.model import Features, without
-from headrace.learners.naive_bayes.terms import RARE, mask_key, short_values
 from headrace.learners.preprocessing.frozen_scaling import ROUNDER, FrozenScaler
 from headrace.learners.preprocessing.scaling import Scaler
+from headrace.learners.text.terms import RARE, mask_key
 
 Row = list[float]
 
@@ -131,7 +131,7 @@ class TreeEncoder(Struct):
                 column.update(value)
             elif sampled:
                 column.update(value)
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             if self.used < MAX_INPUTS and name not in self.categories:
                 self.categories[name] = CategoryInput(self._new_input())
             if self.used < MAX_INPUTS:
@@ -142,13 +142,13 @@ class TreeEncoder(Struct):
 
     def update_outcomes(self, x: Features, outcome: float) -> None:
         """Update the target encodings. Encode the event first, or its row leaks its target."""
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             if category := self.categories.get(name):
                 category.update(word, outcome)
 
     def forget_text(self, x: Features) -> None:
         """Mask an example's rare category values. Their inputs stay, as trees may test them."""
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             category = self.categories.get(name)
             if category and category.outcomes.get(word, (1, 0.0))[0] - 1 <= RARE:
                 category.indicators = mask_key(category.indicators, word)
@@ -180,7 +180,7 @@ class TreeEncoder(Struct):
 
     def _encode_categories(self, x: Features, missing: float) -> Row:
         row = [missing] * (self.width or 1)
-        for name, word in short_values(x).items():
+        for name, word in x.categories.items():
             if category := self.categories.get(name):
                 known = category.outcomes.get(word)
                 row[category.index] = known[1] if known else category.mean

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from headrace import stored
-from headrace.learners.explanation import weightiest
+from headrace.learners.explanation import top_weights
 from headrace.learners.model import MAX_MAGNITUDE, Features, Label, without
 from headrace.learners.preprocessing.scaling import Scaler
 from headrace.learners.preprocessing.subspace import Array, Subspace, pack, unpack
@@ -90,7 +90,7 @@ class Projection:
     def _loadings(self, axis: Array) -> dict[str, float]:
         loadings = dict(zip(self._scalers, axis.tolist(), strict=False))
         if len(loadings) > _LOADINGS_SHOWN:
-            return dict(weightiest(loadings, _LOADINGS_SHOWN))
+            return dict(top_weights(loadings, _LOADINGS_SHOWN))
         return loadings
 
     def _z_scores(self, x: Features) -> Array:

@@ -1,11 +1,11 @@
 """A stream's preprocessing: clipping, feature selection and PCA, in that order."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
 from typing import TYPE_CHECKING, Any
 
 from headrace import stored
 from headrace.errors import ConfigError
-from headrace.learners.model import Features, Label
+from headrace.learners.model import Features, Label, Model, RawPrediction
 from headrace.learners.preprocessing.clipping import Clipping
 from headrace.learners.preprocessing.selection import Selection
 
@@ -77,3 +77,29 @@ class Pipeline:
 
     def describe(self) -> dict[str, Any]:
         return {name: step.describe() for name, step in self._steps.items()}
+
+
+class PipelineModel:
+    """Takes raw events. It cannot unlearn or merge, as the steps have moved on since."""
+
+    def __init__(self, steps: Pipeline, model: Model) -> None:
+        self.steps = steps
+        self.model = model
+
+    def predict(self, x: Features) -> RawPrediction:
+        return self.model.predict(self.steps.transform(x))
+
+    def learn(self, x: Features, y: Any) -> None:
+        self.model.learn(self.steps.transform(x), y)
+        self.steps.learn(x, y)
+
+    def describe(self) -> dict[str, Any]:
+        return self.model.describe()
+
+
+def transform_then_learn(
+    steps: Pipeline, xs: Iterable[Features], ys: Iterable[Any]
+) -> Iterator[Features]:
+    for x, y in zip(xs, ys, strict=True):
+        yield steps.transform(x)
+        steps.learn(x, y)

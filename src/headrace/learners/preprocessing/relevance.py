@@ -9,8 +9,8 @@ from math import fsum, sqrt
 
 from msgspec import Struct, field
 
-from headrace.learners.naive_bayes.terms import entry_size, short
 from headrace.learners.preprocessing.scaling import Scaler
+from headrace.learners.text.terms import entry_size, shorten
 
 MAX_GROUPS = 256
 """Further values of a category share one group."""
@@ -60,7 +60,7 @@ class Relevance(Struct):
         self._add(str(bisect(_BAND_EDGES, z + _ROUNDING)), entry, amount)
 
     def add_category(self, value: str, entry: str, amount: float) -> None:
-        group = short(value)
+        group = shorten(value)
         has_room = group in self.groups or len(self.groups) < MAX_GROUPS
         self._add(group if has_room else "", entry, amount)
 

@@ -41,14 +41,14 @@ class HashedText:
         # Overlapping four-byte numbers, one starting at each byte.
         windows = np.ndarray(len(self._bytes), "<u4", self._bytes + b"   ", 0, (1,))
         self._runs = ((windows & _RUNS) ^ salt) * _GOLDEN_RATIO
-        self.run_hashes = _distinct(self._runs)
-        self.run_value = 1 / sqrt(len(self.run_hashes))
+        self.ngram_hashes = _distinct(self._runs)
+        self.ngram_value = 1 / sqrt(len(self.ngram_hashes))
 
     def by_word(self, weights: NDArray[np.float64]) -> dict[str, float]:
-        """Share out the weights of `word_hashes` and then `run_hashes` among the text's words."""
+        """Share out the weights of `word_hashes` and then `ngram_hashes` among the text's words."""
         of_words, of_runs = np.split(weights, [len(self.words)])
         shares = dict(zip(self.words, of_words.tolist(), strict=True))
-        runs = np.searchsorted(self.run_hashes, self._runs)
+        runs = np.searchsorted(self.ngram_hashes, self._runs)
         by_byte = (of_runs / np.bincount(runs.ravel()))[runs].sum(axis=0)
         trimmed = self._bytes.rstrip()
         shares[self.words[-1]] += float(by_byte[len(trimmed) :].sum())

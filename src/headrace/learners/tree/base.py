@@ -45,7 +45,7 @@ class BaseTreeModel(ABC):
         return stored.models.TreeModel(
             learned=self.learned,
             target=stored.convert(self.target, target),
-            encoder=stored.convert(self.encoder, stored.statistics.Encoder),
+            encoder=stored.convert(self.encoder, stored.statistics.TreeEncoder),
             trees=self._dump_trees(),
         )
 

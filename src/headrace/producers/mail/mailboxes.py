@@ -12,8 +12,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from headrace.errors import SourceError
+from headrace.producers.byte_source import ByteSource, FileByteSource, first_block, open_byte_source
 from headrace.producers.mail.mime import MAX_BYTES
-from headrace.producers.tables.feed import Feed, FileByteSource, first_block, open_feed
 
 _FILES_SAMPLED = 20
 _KEPT_BYTES = 4 * MAX_BYTES
@@ -54,7 +54,7 @@ def open_mailbox(source: str, label: str | None, trusted: bool) -> Mailbox:
         plausible = holds_mail(path) or not any(path.iterdir())
         read, rereadable = partial(_read_folder, path), True
     else:
-        content = open_feed(source)
+        content = open_byte_source(source)
         plausible = not (start := first_block(content)) or _looks_like_mail(start)
         read, rereadable = partial(_read_mbox, content), content.path is not None
     name = "standard input" if source == "-" else source
@@ -96,7 +96,7 @@ def _trec_entries(index: Path) -> Iterator[tuple[Path, str]]:
             yield path, label.decode(errors="replace").lower()
 
 
-def _read_mbox(source: Feed) -> Iterator[bytes]:
+def _read_mbox(source: ByteSource) -> Iterator[bytes]:
     # Classic Mac OS ended lines with a carriage return alone.
     if b"\r" in (start := first_block(source)).rstrip() and b"\n" not in start:
         return split_mails(block.replace(b"\r", b"\n") for block in source.blocks())

@@ -11,24 +11,24 @@ from headrace.features.inference import ColumnSample, holds_numbers
 from headrace.features.missing import na_is_code
 from headrace.features.schema import FEATURE_KINDS, ColumnFormat, Kind, Schema
 from headrace.features.values import PLAIN, class_name
+from headrace.producers.byte_source import ByteSource, open_byte_source
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks
 from headrace.producers.source import Dataset, Shape
 from headrace.producers.tables import cells
 from headrace.producers.tables.audit import audit
 from headrace.producers.tables.conventions import Conventions, SourceEvidence
-from headrace.producers.tables.feed import Feed, open_feed
 from headrace.producers.tables.formats import open_reader
 from headrace.producers.tables.names import respell
 from headrace.producers.tables.plan import given_kinds, plan_schema
-from headrace.producers.tables.records import Reader, check_width
+from headrace.producers.tables.records import TableReader, check_width
 from headrace.producers.tables.table import Table
 
 
 @dataclass(frozen=True)
 class _Opened:
-    feed: Feed
-    reader: Reader
+    byte_source: ByteSource
+    reader: TableReader
     spellings: dict[str, str]
     columns: dict[str, ColumnSample]
 
@@ -62,7 +62,7 @@ def open_tables(
     shapes = [_shape(each, known) for each in opened]
     tables, notes, formats = [], [], {}
     for each, own in zip(opened, evidence, strict=True):
-        name, preview = each.feed.name, each.reader.preview
+        name, preview = each.byte_source.name, each.reader.preview
         conventions = Conventions(name, preview, options, own, evidence)
         converters: dict[str, cells.Converter | None] = dict.fromkeys(each.columns)
         for column in each.columns:
@@ -74,7 +74,7 @@ def open_tables(
                     if is_class and kind == "number"
                     else cells.converter(column, kind, format)
                 )
-        path = each.feed.path
+        path = each.byte_source.path
         tables.append(
             Table(name, path, each.reader, each.spellings, converters, unsampled, settled)
         )
@@ -100,16 +100,20 @@ def open_tables(
 def _open(
     source: str, options: ReadOptions, established: list[str], known: Schema | None, alone: bool
 ) -> _Opened:
-    feed = open_feed(source)
-    reader = open_reader(feed, options, [*established, *filter(None, [options.target, options.id])])
+    byte_source = open_byte_source(source)
+    reader = open_reader(
+        byte_source, options, [*established, *filter(None, [options.target, options.id])]
+    )
     sample = reader.preview.sample
     if sample.records and all(record.problem for record in sample.records):
         first = sample.records[0]
-        raise SourceError(f"{feed.name} has no readable row: line {first.line} {first.problem}")
+        raise SourceError(
+            f"{byte_source.name} has no readable row: line {first.line} {first.problem}"
+        )
     if not sample.names:
-        raise SourceError(f"{feed.name} is empty")
+        raise SourceError(f"{byte_source.name} is empty")
     if not sample.records and alone and not known:
-        raise SourceError(f"{feed.name} has no rows below its header")
+        raise SourceError(f"{byte_source.name} has no rows below its header")
     spellings = _without_target(sample.names, known) or respell(sample.names, established)
     na = set(map(class_name, options.na))
     columns = {}
@@ -119,7 +123,7 @@ def _open(
         columns[name] = ColumnSample(
             name, [["" if class_name(c) in na else c for c in run] if na else run]
         )
-    return _Opened(feed, reader, spellings, columns)
+    return _Opened(byte_source, reader, spellings, columns)
 
 
 def _without_target(names: Sequence[str], known: Schema | None) -> dict[str, str]:
@@ -168,7 +172,7 @@ def _shape(source: _Opened, known: Schema | None) -> Shape:
     preview, had = source.reader.preview, {*known.columns, known.target} if known else set()
     unknown = [name for name in source.columns if name not in had]
     rows = sum(not record.problem for record in preview.sample.records)
-    return Shape(source.feed.name, set(source.columns), unknown, rows, preview.is_optional)
+    return Shape(source.byte_source.name, set(source.columns), unknown, rows, preview.is_optional)
 
 
 def _absences(shape: Shape, schema: Schema, known: Schema | None) -> list[str]:

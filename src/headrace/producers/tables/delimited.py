@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from headrace.errors import ConfigError
+from headrace.producers.byte_source import ByteSource
 from headrace.producers.options import ReadOptions
-from headrace.producers.tables.feed import Feed
 from headrace.producers.tables.layout import find_layout
 from headrace.producers.tables.lines import MAX_LINE_CHARS, TextSource, reject_invalid_bytes
 from headrace.producers.tables.records import Batch, Preview, Record
@@ -30,7 +30,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
 
 
 class DelimitedReader:
-    def __init__(self, source: Feed, options: ReadOptions, expected: Collection[str]) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions, expected: Collection[str]) -> None:
         min_lines = 1 if options.header is False else 2
         self._text = text = TextSource(source, options.encoding, min_lines)
         given = options.separator or ("tab" if options.format == "tsv" else None)

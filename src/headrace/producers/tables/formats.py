@@ -4,18 +4,18 @@ import re
 from collections.abc import Collection
 
 from headrace.errors import SourceError
+from headrace.producers.byte_source import ByteSource, first_block
 from headrace.producers.options import Format, ReadOptions
 from headrace.producers.tables.delimited import DelimitedReader
-from headrace.producers.tables.feed import Feed, first_block
 from headrace.producers.tables.json_lines import JsonLinesReader
-from headrace.producers.tables.records import Reader
+from headrace.producers.tables.records import TableReader
 from headrace.producers.tables.workbook import WorkbookReader
 
 _JSON_START = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
 _ENCODING_MARKS = b"\0\xef\xbb\xbf\xfe\xff"
 
 
-def open_reader(source: Feed, options: ReadOptions, expected: Collection[str]) -> Reader:
+def open_reader(source: ByteSource, options: ReadOptions, expected: Collection[str]) -> TableReader:
     """Open a source. `expected` has the column names that the user or the stream has given."""
     form = options.format or _detect_format(source)
     if form == "jsonl":
@@ -31,7 +31,7 @@ def open_reader(source: Feed, options: ReadOptions, expected: Collection[str]) -
     return ParquetReader(source.name, source.path)
 
 
-def _detect_format(source: Feed) -> Format:
+def _detect_format(source: ByteSource) -> Format:
     start = first_block(source)
     if start.startswith(b"PAR1\x15"):
         return "parquet"

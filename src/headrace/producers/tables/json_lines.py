@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from headrace.errors import SourceError
+from headrace.producers.byte_source import ByteSource
 from headrace.producers.options import ReadOptions
-from headrace.producers.tables.feed import Feed
 from headrace.producers.tables.lines import TextSource, reject_invalid_bytes
 from headrace.producers.tables.records import Batch, Preview, Record, align, check_width, flatten
 
@@ -16,7 +16,7 @@ _BATCH_ROWS = 500
 
 
 class JsonLinesReader:
-    def __init__(self, source: Feed, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         self._text = text = TextSource(source, options.encoding, min_lines=1)
         first = next((line.strip() for line in text.head if line.strip()), "")
         if first.startswith("[") or first == "{":

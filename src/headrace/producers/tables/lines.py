@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from io import IncrementalNewlineDecoder
 
 from headrace.errors import ConfigError, SourceError
+from headrace.producers.byte_source import ByteSource
 from headrace.producers.charsets import WINDOWS_1252, detect_encoding
-from headrace.producers.tables.feed import Feed
 from headrace.producers.tables.records import SAMPLE_ROWS, Record
 
 MAX_LINE_CHARS = 16_000_000
@@ -24,7 +24,7 @@ class TextSource:
     A slow pipe is sampled for a moment, or until `min_lines` have come.
     """
 
-    def __init__(self, source: Feed, encoding: str | None, min_lines: int) -> None:
+    def __init__(self, source: ByteSource, encoding: str | None, min_lines: int) -> None:
         self.source = source
         self._encoding = encoding
         self.head: list[str] = []

@@ -55,7 +55,7 @@ class Preview:
     """Whether a column may be absent from the sample only because no row has a value for it."""
 
 
-class Reader(Protocol):
+class TableReader(Protocol):
     """One source in one format."""
 
     @property

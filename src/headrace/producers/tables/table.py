@@ -14,7 +14,7 @@ from headrace.errors import SourceError
 from headrace.features.schema import MAX_EVENT_BYTES
 from headrace.producers.source import Row
 from headrace.producers.tables.cells import Converter
-from headrace.producers.tables.records import CHUNK_ROWS, Batch, Reader
+from headrace.producers.tables.records import CHUNK_ROWS, Batch, TableReader
 
 _CHANGED_KIND_ROWS = 50
 _YIELDED_ROWS = 10_000
@@ -27,7 +27,7 @@ _MISFIT = object()
 class Table:
     name: str
     path: Path | None
-    reader: Reader
+    reader: TableReader
     spellings: Mapping[str, str]
     """The schema's name for each column that this source spells differently."""
     converters: Mapping[str, Converter | None]

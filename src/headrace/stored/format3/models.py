@@ -7,12 +7,12 @@ from headrace.stored.format3 import trees
 from headrace.stored.format3.statistics import (
     Calibrator,
     CategoryCounts,
-    Encoder,
     Features,
     FrozenTargetScaler,
     Native,
     Scaler,
     TargetScaler,
+    TreeEncoder,
 )
 
 
@@ -54,22 +54,22 @@ class CountedNB(Tagged, tag="counted-nb"):
 
 class ForestClassifier(Tagged, tag="arf-classifier"):
     classes: list[str]
-    encoder: Encoder
-    forest: trees.Forest[trees.ClassTree]
+    encoder: TreeEncoder
+    forest: trees.AdaptiveRandomForest[trees.ClassificationTree]
 
 
 class ForestRegressor(Tagged, tag="arf-regressor"):
     target: FrozenTargetScaler
     lowest: float
     highest: float
-    encoder: Encoder
-    forest: trees.Forest[trees.NumberTree]
+    encoder: TreeEncoder
+    forest: trees.AdaptiveRandomForest[trees.RegressionTree]
 
 
 class TreeModel(Tagged, tag="trees"):
     learned: int
     target: trees.ClassTarget | trees.NumberTarget
-    encoder: Encoder
+    encoder: TreeEncoder
     trees: trees.HoeffdingTree | trees.Bagging | trees.Mondrian
 
 
@@ -100,24 +100,24 @@ class HashedWeights(Stored):
     words: list[HashedWord]
 
 
-class Conditions(Stored):
+class Noise(Stored):
     count: int
     noise: float
     drift: float
 
 
-class LinearOutput(Stored):
+class KalmanFilter(Stored):
     mean: list[float]
     trend: list[float]
     covariance: bytes
-    conditions: Conditions
+    conditions: Noise
 
 
 class Linear(Tagged):
     examples: int
     encoder: LinearEncoder
     hashed: HashedWeights
-    outputs: list[LinearOutput]
+    outputs: list[KalmanFilter]
 
 
 class LinearClassifier(Linear, tag="linear-classifier"):
@@ -165,24 +165,24 @@ class Neighbours(Stored):
     means: list[float]
 
 
-class Sampled(Tagged):
+class ReservoirModel(Tagged):
     rows: list[Features]
     seen: int
     new_rows: int
     fit: Stored | None
 
 
-class KMeans(Sampled, tag="kmeans"):
+class KMeans(ReservoirModel, tag="kmeans"):
     fit: Centres | None
 
 
-class Density(Sampled, tag="density"):
+class Density(ReservoirModel, tag="density"):
     fit: Cores | None
     trail: list[Features]
     noise_run: int
 
 
-class Anomaly(Sampled, tag="anomaly"):
+class Anomaly(ReservoirModel, tag="anomaly"):
     fit: Neighbours | None
     trail: list[Features]
     arrivals: list[float]

@@ -69,7 +69,7 @@ class CategoryInput(Stored):
     mean: float
 
 
-class Encoder(Stored):
+class TreeEncoder(Stored):
     numbers: dict[str, NumberInput]
     categories: dict[str, CategoryInput]
     width: int

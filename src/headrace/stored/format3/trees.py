@@ -10,7 +10,7 @@ from headrace.stored.format3.statistics import FrozenTargetScaler, Native
 T = TypeVar("T")
 
 
-class ClassTree(Stored):
+class ClassificationTree(Stored):
     native: Native
     initial_width: int = field(name="planted_width")
     drawn: int
@@ -36,7 +36,7 @@ class Branch(Tagged, tag="branch"):
     threshold: float
 
 
-class NumberTree(Stored):
+class RegressionTree(Stored):
     initial_width: int = field(name="planted_width")
     width: int
     growing: bool
@@ -61,7 +61,7 @@ class ForestCounters(Stored):
     trial_age: int
 
 
-class Forest(Stored, Generic[T]):
+class AdaptiveRandomForest(Stored, Generic[T]):
     members: list[ForestMember[T]]
     counters: ForestCounters = field(name="tally")
     random: list[int]

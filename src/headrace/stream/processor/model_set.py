@@ -21,8 +21,7 @@ from headrace.learners.model import (
     predict_then_learn,
 )
 from headrace.learners.preprocessing.admission import Admission, AdmissionState
-from headrace.learners.preprocessing.pipeline import Pipeline
-from headrace.learners.preprocessing.prepared import Prepared, transform_then_learn
+from headrace.learners.preprocessing.pipeline import Pipeline, PipelineModel, transform_then_learn
 from headrace.learners.river_adapter import trust
 from headrace.stream.processor.metrics.classification import ClassificationMetrics
 from headrace.stream.processor.metrics.regression import RegressionMetrics
@@ -112,9 +111,9 @@ class ModelSet:
             self._last_prepared = x, self.steps.transform(x)
         return self._last_prepared[1]
 
-    def on_raw_events(self, name: str) -> Model | Prepared:
+    def on_raw_events(self, name: str) -> Model | PipelineModel:
         model = self.entries[name].model
-        return Prepared(self.steps, model) if self.steps else model
+        return PipelineModel(self.steps, model) if self.steps else model
 
     def leader(self) -> str:
         if len(self.candidates) == 1:

@@ -9,7 +9,7 @@ from headrace.errors import ConfigError
 from headrace.features.schema import Kind, Schema
 from headrace.learners.explanation import Reasons
 from headrace.learners.model import Features, Model, RawPrediction
-from headrace.learners.preprocessing.prepared import Prepared
+from headrace.learners.preprocessing.pipeline import PipelineModel
 from headrace.stream.processor.model_set import to_prediction
 from headrace.stream.processor.records import UNSURE, Prediction
 from headrace.stream.processor.report import model_sets_of
@@ -39,7 +39,7 @@ class Predictor:
             [answer(state, state.columns.encode(fields)[0], id, explainer) for state in self.states]
         )
 
-    def shards_running(self, model: str) -> list[tuple[State, Model | Prepared]]:
+    def shards_running(self, model: str) -> list[tuple[State, Model | PipelineModel]]:
         sets = [each for each in model_sets_of(self.states) if model in each.entries]
         pairs = [(state, each) for state in self.states for each in sets if each is state.model_set]
         return [(state, each.on_raw_events(model)) for state, each in pairs]

@@ -128,10 +128,10 @@ class PipeByteSource:
         self._queue.put(None)
 
 
-Feed = FileByteSource | PipeByteSource
+ByteSource = FileByteSource | PipeByteSource
 
 
-def open_feed(name: str) -> Feed:
+def open_byte_source(name: str) -> ByteSource:
     if name == "-":
         return PipeByteSource("standard input", sys.stdin.fileno())
     with _reading(name):
@@ -141,7 +141,7 @@ def open_feed(name: str) -> Feed:
     return FileByteSource(name) if stat.S_ISREG(mode) else PipeByteSource(name, name)
 
 
-def first_block(source: Feed) -> bytes:
+def first_block(source: ByteSource) -> bytes:
     return next(filter(None, source.peek()), b"")
 
 

@@ -9,7 +9,6 @@ from headrace.learners.text.words import plain, words
 
 _MAX_TERM = 100
 _DIGEST = 16
-_MAX_VALUE = 200
 _BYTES_PER_UNIT = 100
 _SEPARATOR = re.compile("[:=~≈…]")
 MASK = "(forgotten "
@@ -27,13 +26,13 @@ def terms(x: Features) -> list[str]:
     """
     found = []
     for column, text in x.texts.items():
-        prefix = f"{short(column)}:"
+        prefix = f"{shorten(column)}:"
         found += [prefix + word for word in words(plain(text))]
     for column, category in x.categories.items():
-        found.append(short(f"{column}={category}"))
+        found.append(shorten(f"{column}={category}"))
     for column, number in x.numbers.items():
-        found.append(short(f"{column}~{_rounded(number, 1):g}"))
-        found.append(short(f"{column}≈{_rounded(number, 2):g}"))
+        found.append(shorten(f"{column}~{_rounded(number, 1):g}"))
+        found.append(shorten(f"{column}≈{_rounded(number, 2):g}"))
     return list(dict.fromkeys(found))
 
 
@@ -51,20 +50,12 @@ def of_columns(found: Iterable[str], names: Set[str]) -> list[str]:
     ]
 
 
-def short(term: str, limit: int = _MAX_TERM) -> str:
+def shorten(term: str) -> str:
     """Bound a term's length, keeping different terms different."""
-    if len(term) <= limit:
+    if len(term) <= _MAX_TERM:
         return term
     digest = blake2b(term.encode(errors="replace"), digest_size=_DIGEST // 2).hexdigest()
-    return f"{term[: limit - _DIGEST - 1]}…{digest}"
-
-
-def short_values(x: Features) -> dict[str, str]:
-    """Give an event's categories, with values no longer than those that a stream passes on."""
-    for value in x.categories.values():
-        if len(value) > _MAX_VALUE:
-            return {name: short(value, _MAX_VALUE) for name, value in x.categories.items()}
-    return x.categories
+    return f"{term[: _MAX_TERM - _DIGEST - 1]}…{digest}"
 
 
 def entry_size(*names: str) -> int:
