@@ -85,7 +85,7 @@ def test_every_line_that_init_comments_out_is_a_valid_setting(tmp_path):
 def test_every_setting_is_an_argument():
     arguments = {each.argument: VALUES[each.key] for each in SETTINGS}
     estimator = headrace.learn(pd.DataFrame(ROWS), **arguments).estimator()
-    assert plain(estimator.kept.state.settings) == RESOLVED
+    assert plain(estimator.predictor.state.settings) == RESOLVED
 
 
 def test_every_setting_is_in_the_help(capsys):
