@@ -55,7 +55,7 @@ def as_options(values: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, bool):
             yield _option(key if value else f"no_{key}")
         elif value is not None:
-            for each in value if isinstance(value, tuple) else [value]:
+            for each in value if isinstance(value, tuple | list) else [value]:
                 yield f"{_option(key)}={each}"
 
 

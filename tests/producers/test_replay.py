@@ -21,7 +21,7 @@ SETTINGS = Settings(target="y", models=("linear",))
 def start(log, stream, *paths, reading=ReadOptions(target="y"), shards=1, **sending):  # noqa: B008
     sources = list(map(str, paths))
     return open_replay(
-        log, Job(stream, sources, reading, {"shards": shards}, SendOptions(**sending))
+        log, Job(stream, sources, reading, {}, SendOptions(**sending), shards=shards)
     )
 
 

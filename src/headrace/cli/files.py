@@ -80,13 +80,12 @@ def replay(
     shards
         Spread the rows for this many shards. Default: as many as the stream runs with.
     seed
-        Seeds --shuffle. Default: the stream's seed.
+        Seeds --shuffle. Default: as the file had it before, or else the stream's seed.
     """
     from headrace.cli.views.summary import describe_dataset
     from headrace.job import Job, open_replay
 
-    given = {key: value for key, value in [("shards", shards), ("seed", seed)] if value is not None}
-    job = Job(_stream(name, sources), sources, reading, given, sending)
+    job = Job(_stream(name, sources), sources, reading, sending=sending, seed=seed, shards=shards)
     with where.open() as log, stop_on_signal() as stop:
         sender = open_replay(log, job)
         describe_dataset(job.stream, sender.dataset)

@@ -58,7 +58,7 @@ class SendOptions:
     """Follow the file's time column, this many times faster than it happened."""
     time_column: str | None = None
     """The column that --speed follows. Default: the time column."""
-    label_delay: int = 0
+    label_delay: int | None = None
     """Send each label this many events after its features."""
     follow: bool = False
     """Keep reading the last file as it grows."""
@@ -71,5 +71,5 @@ class SendOptions:
                 raise ConfigError(f"{name} must be above 0")
         if self.time_column and not self.speed:
             raise ConfigError("--time-column needs --speed")
-        if self.label_delay < 0:
+        if (self.label_delay or 0) < 0:
             raise ConfigError("--label-delay cannot be negative")

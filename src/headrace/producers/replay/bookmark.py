@@ -2,7 +2,8 @@
 
 import os
 from hashlib import sha256
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from typing import Any
 
 from msgspec import Struct
 
@@ -23,6 +24,8 @@ class Bookmark(Struct, frozen=True):
     split: tuple[float, int] | None = None
     topic_id: str | None = None
     """Of the topic that the rows went to. 0.1 and 0.2 did not note it."""
+    options: dict[str, Any] = {}
+    """Those that decide how the file is read and ordered, for a later job to fall back on."""
 
 
 class RowCursor:
@@ -64,6 +67,16 @@ class RowCursor:
         )
 
 
+def file_key(path: Path) -> str:
+    return os.fsencode(path.resolve()).decode(errors="replace")
+
+
+def namesakes(known: list[Bookmark], file: str) -> list[Bookmark]:
+    """List the bookmarks of files with this name in any folder, the furthest first."""
+    alike = (each for each in known if PurePath(each.path).name == PurePath(file).name)
+    return sorted(alike, key=lambda each: -each.rows)
+
+
 def _files(source: RowSource) -> list[str]:
     """List the files that have a source's bookmark. A pipe has none.
 
@@ -72,7 +85,7 @@ def _files(source: RowSource) -> list[str]:
     if source.path is None:
         return []
     paths = source.files if isinstance(source, ShuffledSource) else [source.path]
-    return [os.fsencode(path.resolve()).decode(errors="replace") for path in paths]
+    return list(map(file_key, paths))
 
 
 def find_bookmark(notes: Metadata, source: RowSource) -> Bookmark:
@@ -81,13 +94,11 @@ def find_bookmark(notes: Metadata, source: RowSource) -> Bookmark:
         return Bookmark()
     known = notes.of_kind("file", Bookmark)
     own = next((bookmark for bookmark in known if bookmark.path in files), Bookmark())
-    namesakes = [each for each in known if PurePath(each.path).name == PurePath(files[0]).name]
-    longest_first = sorted(namesakes, key=lambda each: -each.rows)
-    further = (each for each in longest_first if each.rows > own.rows)
-    return next((each for each in further if _begins_as(source, each)), own)
+    further = (each for each in namesakes(known, files[0]) if each.rows > own.rows)
+    return next((each for each in further if begins_as(source, each)), own)
 
 
-def _begins_as(source: RowSource, bookmark: Bookmark) -> bool:
+def begins_as(source: RowSource, bookmark: Bookmark) -> bool:
     cursor = RowCursor(source, bookmark)
     for chunk in source.chunks():
         try:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 from hashlib import sha256
+from typing import Any
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -27,8 +28,15 @@ class Replay:
     """A transactional producer: each batch is committed together with its file's bookmark."""
 
     def __init__(
-        self, log: Log, stream: str, dataset: Dataset, options: SendOptions, shards: int
+        self,
+        log: Log,
+        stream: str,
+        dataset: Dataset,
+        options: SendOptions,
+        shards: int,
+        remember: dict[str, Any],
     ) -> None:
+        """`remember` has the options to keep in the bookmarks."""
         self.sent = 0
         self.skipped = 0
         """Rows that an earlier replay had sent."""
@@ -48,7 +56,9 @@ class Replay:
         topics.create_inputs(log, stream, shards)
         topic = topics.Shard(stream).place("events").topic
         info = self._describe(topic)
-        self._bookmark = Bookmark(id=dataset.schema.id, split=dataset.split, topic_id=info.id)
+        self._bookmark = Bookmark(
+            id=dataset.schema.id, split=dataset.split, topic_id=info.id, options=remember
+        )
         self._partitions = [
             TopicPartition(topic, n) for n in range(info.partitions if shards > 1 else 1)
         ]
@@ -113,7 +123,10 @@ class Replay:
         # The sender is known by its file's name, so that a moved file's old replay is fenced too.
         identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
         sender = sha256(identity).hexdigest()[:16]
-        name, delay = source.path.name if source.path else source.name, self._options.label_delay
+        name, delay = (
+            source.path.name if source.path else source.name,
+            self._options.label_delay or 0,
+        )
         return RecordAccumulator(
             self._partitions, self._schema, name, sender, delay, self._withhold
         )

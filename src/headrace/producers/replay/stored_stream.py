@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from headrace.errors import ConfigError
 from headrace.features.schema import FEATURE_KINDS, DateOrder, DecimalMark, Kind, Schema
 from headrace.producers.options import ReadOptions
+from headrace.producers.replay.bookmark import Bookmark
 from headrace.stream.log.protocol import Log, Message
 from headrace.stream.processor.declared import stems
 from headrace.stream.store.metadata import Metadata, note
@@ -26,6 +27,7 @@ class StoredStream:
         notes = Metadata(log, stream)
         self.settings = notes.settings()
         """What the stream last ran with, if it has run."""
+        self.bookmarks = notes.of_kind("file", Bookmark)
         self._stream = stream
         self._reading = next(iter(notes.of_kind("reading", ReadingNote)), ReadingNote())
 

@@ -1,5 +1,7 @@
 """The records of a stream's internal topics: journal entries, snapshots and metadata."""
 
+from typing import Any
+
 from msgspec import field
 
 from headrace.stored.base import Stored
@@ -76,6 +78,7 @@ class Bookmark(Note):
     id: str | None
     split: tuple[float, int] | None
     topic_id: str | None
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 class Schema(Stored):
