@@ -13,11 +13,6 @@ _MAX_ORIGIN = 2_000
 _MAX_ID_BYTES = 4 * MAX_ID_LENGTH
 
 
-def plain_row(value: bytes, origin: str) -> Message:
-    """A fast path of `to_message`, for an event with no id, reference or schema."""
-    return Message(value, None, [(_ORIGIN, origin.encode("utf-8", "replace"))])
-
-
 def to_message(input: Input, key: bytes | None = None) -> Message:
     headers = [(_ORIGIN, input.origin.encode("utf-8", "replace"))]
     if input.op != "event":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headrace.errors import StateError
-from headrace.stream.log.embedded.partition import Partition, Row, Run, pack
+from headrace.stream.log.embedded.partition import Partition, Run, StoredRow, pack
 from headrace.stream.log.embedded.sqlite import Database
 from headrace.stream.log.protocol import Message, TopicPartition
 
@@ -104,7 +104,7 @@ class Damage:
         return self._folder / f"{topic}.damaged"
 
 
-def _rows_in(partition: Partition, gap: Gap) -> list[Row]:
+def _rows_in(partition: Partition, gap: Gap) -> list[StoredRow]:
     """List the rows that begin or end in a gap. Damage may have moved their other end."""
     inside = "AND (first BETWEEN ?3 AND ?4 - 1 OR after BETWEEN ?3 + 1 AND ?4)"
     return list(partition.rows(inside, gap.start, gap.end))

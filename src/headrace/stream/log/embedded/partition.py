@@ -35,7 +35,7 @@ class Run(NamedTuple):
     size: int = 0
 
 
-class Row(NamedTuple):
+class StoredRow(NamedTuple):
     rowid: int
     first: int
     after: int
@@ -89,9 +89,9 @@ class Partition:
                 end = row.after
         return OffsetRange(min(start, end), end)
 
-    def rows(self, clause: str, *values: object) -> Iterator[Row]:
+    def rows(self, clause: str, *values: object) -> Iterator[StoredRow]:
         select = f"{_SELECT_ROWS} FROM runs {_HERE} {clause}"
-        return map(Row._make, self._db.execute(select, [*self._tp, *values]))
+        return map(StoredRow._make, self._db.execute(select, [*self._tp, *values]))
 
     def runs(self, position: int | None = None) -> Iterator[Run]:
         """Read from a position to the end. Each stretch of damage is one run with no records."""
@@ -132,7 +132,7 @@ class Partition:
         return end
 
     def replace(
-        self, rows: list[Row], first: int, messages: Sequence[Message], written: int
+        self, rows: list[StoredRow], first: int, messages: Sequence[Message], written: int
     ) -> None:
         self._delete(rows)
         for length, data in pack(messages):
@@ -172,7 +172,7 @@ class Partition:
         self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         return first + length
 
-    def _delete(self, rows: list[Row]) -> None:
+    def _delete(self, rows: list[StoredRow]) -> None:
         self._db.executemany("DELETE FROM runs WHERE rowid = ?", [[row.rowid] for row in rows])
 
     def _delete_key(self, key: bytes | None) -> int:
