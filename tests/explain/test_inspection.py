@@ -9,8 +9,9 @@ from headrace.errors import ConfigError
 from headrace.explain.correlation import correlations
 from headrace.explain.figures import sections
 from headrace.explain.importance import PermutationImportance
-from headrace.explain.inspection import inspection
+from headrace.explain.inspection import explanation, inspection
 from headrace.explain.sample import Sample
+from headrace.stream.processor.predictor import Predictor
 from headrace.stream.processor.sample import Examples
 from tests import needs
 from tests.support import Driver, predict, rows
@@ -122,6 +123,13 @@ def test_shards_pool_their_samples_and_show_each_tree():
     found = inspection([*states, Driver().state])
     assert found["sample"] == 120
     assert {"Tree, shard 0", "Tree, shard 1"} <= {e.title for e in sections(found)[0].figures}
+
+
+def test_an_explained_answer_is_the_predicted_one_though_shards_differ_in_kinds():
+    records = [{"z": n % 5, "y": "ab"[n % 5 < 2]} for n in range(50)]
+    states = [state_of(records, columns={"z": kind}) for kind in ("number", "category")]
+    predicted = Predictor(states).predict({"z": 1}).models["linear"]
+    assert explanation(states, {"z": 1})["linear"]["proba"] == predicted.proba
 
 
 def test_a_state_with_no_sample_says_so_and_still_gives_reasons():

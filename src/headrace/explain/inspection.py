@@ -70,7 +70,7 @@ def explanation(
     x, _ = predictor.state.columns.encode(fields)
     answers = {}
     for name in chosen(report(states), models):
-        answer = to_prediction(predictor.predict_with(name, x))
+        answer = to_prediction(predictor.predict_with(name, fields))
         reasons = why(predictor, name, x, answer.value, MAX_REASONS)
         answers[name] = {"value": answer.value, "proba": answer.proba, "why": reasons}
     return answers
