@@ -3,12 +3,14 @@
 import json
 import subprocess
 from contextlib import closing
+from statistics import fmean
 
 import pytest
 
 import headrace
 from headrace.producers.mail.identity import identify
 from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.predictor import Predictor
 from headrace.stream.store.recovery import read_states
 from tests import support
 from tests.service.running import start_service
@@ -42,11 +44,13 @@ def test_http_predict_filter_and_load_agree(tmp_path):
 
     # The shards differ, so no way in can pass by asking only one.
     with closing(EmbeddedLog(state)) as log:
-        shards = [support.predict(each, asked[2]) for each in read_states(log, "mail")]
+        states = read_states(log, "mail")
+    shards = [support.predict(each, asked[2]) for each in states]
     for model in MODELS:
         one, other = (each.models[model].proba["spam"] for each in shards)
         assert abs(one - other) > 0.001
-        assert expected[2]["models"][model]["proba"]["spam"] == pytest.approx((one + other) / 2)
+        mean = fmean([one, other], [each.counts.learned for each in states])
+        assert expected[2]["models"][model]["proba"]["spam"] == pytest.approx(mean)
 
     file = support.write_csv(tmp_path / "asked.csv", asked)
     printed = support.headrace("predict", "mail", file, "--state", state).stdout
@@ -61,3 +65,15 @@ def test_http_predict_filter_and_load_agree(tmp_path):
         filtered = subprocess.run(command, input=mail(note), capture_output=True, check=False)
         score = probas[answer["model"]]["spam"]
         assert filtered.stdout.decode() == f"{answer['verdict']}; score={score:.4f}\n"
+
+
+@pytest.mark.parametrize("label", ["big", "small"])
+def test_a_new_shard_cannot_outvote_an_old_one(label):
+    def shard(records):
+        return support.Driver(models=MODELS, positive="big").feed(records).state
+
+    old, new = shard(support.rows(300)), shard([{"note": "a box", "y": label}])
+    for row in support.rows(20, seed=1):
+        alone, together = support.predict(old, row), Predictor([new, old]).predict(row)
+        assert (together.model, together.value) == (alone.model, alone.value)
+        assert together.verdict == alone.verdict

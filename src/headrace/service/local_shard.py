@@ -32,6 +32,7 @@ class RuntimeStats(Struct):
 
     events_per_second: float
     lag: int
+    learned: int = 0
     forgotten: int = 0
     trouble: list[Trouble] = []
 
@@ -55,8 +56,9 @@ class LocalShard:
 
     async def stats(self) -> RuntimeStats:
         task, trouble = self.task(), self._host.trouble(self._shard)
-        rate, forgotten = task.meter.inputs_per_second(), task.committer.state.counts.forgotten
-        return RuntimeStats(rate, task.source.lag(), forgotten, [trouble] if trouble else [])
+        rate, counts = task.meter.inputs_per_second(), task.committer.state.counts
+        troubles = [trouble] if trouble else []
+        return RuntimeStats(rate, task.source.lag(), counts.learned, counts.forgotten, troubles)
 
     async def dump(self, purpose: Purpose) -> bytes:
         return await self._reads.run(purpose, State.dump, self.task())

@@ -41,13 +41,15 @@ class StreamHandler:
                     answers[at].append(each)
         if all(len(each) == 1 for each in answers):
             return [each[0] for each in answers]
-        return await self.reads.run("predict", lambda: [_combined(each) for each in answers])
+        learned = [(await shard.stats()).learned for shard in self.shards]
+        return await self.reads.run("predict", lambda: [_combined(a, learned) for a in answers])
 
     async def stats(self) -> RuntimeStats:
         parts = [await shard.stats() for shard in self.shards]
         return RuntimeStats(
             sum(each.events_per_second for each in parts),
             sum(each.lag for each in parts),
+            sum(each.learned for each in parts),
             sum(each.forgotten for each in parts),
             [trouble for each in parts for trouble in each.trouble],
         )
@@ -80,10 +82,12 @@ class StreamHandler:
         return [self.host.shard_for(self.name, str(body.id))]
 
 
-def _combined(answers: list[Answer]) -> Answer:
+def _combined(answers: list[Answer], learned: list[int]) -> Answer:
     """One shard's rejection stands for all."""
-    receipt = next((each for each in answers if isinstance(each, Receipt)), None)
-    return receipt or combine([each for each in answers if isinstance(each, Prediction)])
+    predictions = [each for each in answers if isinstance(each, Prediction)]
+    if len(predictions) == len(learned):
+        return combine(predictions, learned)
+    return next((each for each in answers if isinstance(each, Receipt)), answers[0])
 
 
 class Router:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from statistics import fmean
 from typing import Any, Self
 
@@ -35,9 +36,8 @@ class Predictor:
     def predict(
         self, fields: dict[str, Any], id: str | None = None, explainer: Explainer | None = None
     ) -> Prediction:
-        return combine(
-            [answer(state, state.columns.encode(fields)[0], id, explainer) for state in self.states]
-        )
+        given = [answer(s, s.columns.encode(fields)[0], id, explainer) for s in self.states]
+        return combine(given, [state.counts.learned for state in self.states])
 
     def shards_running(self, model: str) -> list[tuple[State, Model | PipelineModel]]:
         sets = [each for each in model_sets_of(self.states) if model in each.entries]
@@ -46,20 +46,16 @@ class Predictor:
 
     def predict_with(self, model: str, event: Features | dict[str, Any]) -> RawPrediction:
         """Average one model over the shards. Each reads an event's fields by its own columns."""
-        return average(
-            [
-                each.predict(
-                    event if isinstance(event, Features) else state.columns.encode(event)[0]
-                )
-                for state, each in self.shards_running(model)
-            ]
-        )
+        weighted = []
+        for state, each in self.shards_running(model):
+            x = event if isinstance(event, Features) else state.columns.encode(event)[0]
+            weighted.append((each.predict(x), state.counts.learned))
+        return average(weighted)
 
     @property
     def leader(self) -> str:
         """The model that `predict` names."""
-        learned = [state for state in self.states if state.counts.learned]
-        return _commonest([each.leader() for each in model_sets_of(learned or self.states)])
+        return model_sets_of([self.state])[0].leader()
 
     @property
     def schema(self) -> Schema:
@@ -97,37 +93,38 @@ def answer_by_id(state: State, id: str, explainer: Explainer | None) -> Predicti
     return answer(state, entry.features, id, explainer) if entry and entry.features else None
 
 
-def combine(by_shard: Sequence[Prediction]) -> Prediction:
-    """Average each model. The commonest leader answers, and a verdict must be unanimous.
+def combine(by_shard: Sequence[Prediction], learned: Sequence[int]) -> Prediction:
+    """Average each model over the shards, weighted by the events that each has learned.
 
-    The reasons are those of the first shard that gave the same answer, or else the same leader.
+    The shard that has learned most names the leader. A verdict needs most of the weight. The
+    reasons are those of the first shard that gave the same answer, or else the same leader.
     """
-    informed = [each for each in by_shard if each.value is not None] or by_shard[:1]
-    if len(informed) == 1:
-        return informed[0]
-    leader = _commonest([each.model or "" for each in informed])
+    informed = [pair for pair in zip(by_shard, learned, strict=True) if pair[0].value is not None]
+    if len(informed) < 2:
+        return informed[0][0] if informed else by_shard[0]
+    leader = max(informed, key=itemgetter(1))[0].model or ""
     models = {}
-    for name in dict.fromkeys(name for each in informed for name in each.models):
-        given = [each.models[name] for each in informed if name in each.models]
-        models[name] = to_prediction(average([each.proba or each.value for each in given]))
-    value = models[leader].value
-    nearest = max(informed, key=lambda each: (each.value == value, each.model == leader))
-    verdict = nearest.verdict if len({each.verdict for each in informed}) == 1 else UNSURE
+    for name in dict.fromkeys(name for each, _ in informed for name in each.models):
+        given = [(each.models[name], n) for each, n in informed if name in each.models]
+        models[name] = to_prediction(average([(each.proba or each.value, n) for each, n in given]))
+    value, verdicts = models[leader].value, Counter[str | None]()
+    for each, n in informed:
+        verdicts[each.verdict] += n
+    [(verdict, weight)] = verdicts.most_common(1)
+    nearest, _ = max(informed, key=lambda pair: (pair[0].value == value, pair[0].model == leader))
+    verdict = verdict if len(verdicts) == 1 or 2 * weight > verdicts.total() else UNSURE
     return Prediction(nearest.id, value, leader, models, verdict, nearest.why)
 
 
-def average(predictions: list[RawPrediction]) -> RawPrediction:
+def average(weighted: Sequence[tuple[RawPrediction, int]]) -> RawPrediction:
     """Each shard numbers its own clusters, so of those the first stands."""
-    given: list[Any] = [each for each in predictions if each is not None]
-    # Shards that guessed their task may disagree about it while they are young.
-    given = [each for each in given if type(each) is type(given[0])]
-    if len(given) < 2 or isinstance(given[0], str):
-        return given[0] if given else None
-    if not isinstance(given[0], dict):
-        return fmean(given)
-    classes = dict.fromkeys(name for proba in given for name in proba)
-    return {name: fmean(proba.get(name, 0.0) for proba in given) for name in classes}
-
-
-def _commonest(names: list[str]) -> str:
-    return Counter(names).most_common(1)[0][0]
+    given: list[tuple[Any, int]] = [(each, max(n, 1)) for each, n in weighted if each is not None]
+    if len(given) < 2:
+        return given[0][0] if given else None
+    # Shards that guessed their task may disagree while young. The most experienced decides.
+    kind = type(max(given, key=itemgetter(1))[0])
+    values, weights = zip(*(pair for pair in given if type(pair[0]) is kind), strict=True)
+    if kind is dict:
+        classes = dict.fromkeys(name for proba in values for name in proba)
+        return {name: fmean([each.get(name, 0.0) for each in values], weights) for name in classes}
+    return str(values[0]) if kind is str else fmean(values, weights)
