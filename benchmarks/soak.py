@@ -53,7 +53,7 @@ class CheckedTask(StreamTask):
     events = 0
     cpu_seconds = 0.0
 
-    def _tidy(self) -> None:
+    def _checkpoint(self) -> None:
         events, now = self.committer.state.counts.events, time.process_time()
         if max(events / self.case.events, now / self.case.seconds) * CHECKS >= len(self.checks) + 1:
             figures = [
@@ -65,7 +65,7 @@ class CheckedTask(StreamTask):
             ]
             self.checks.append(figures)
             self.events, self.cpu_seconds = events, now
-        super()._tidy()
+        super()._checkpoint()
 
 
 def measure(options: Options) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _soak(case: Case, options: Options) -> list[str]:
                 if options.rows:  # A trial is too short for a snapshot to fall due.
                     task.checkpoint()
                 batch = islice(events, options.rows // CHECKS if options.rows else 10_000)
-                producer.commit({shard.place("events"): list(batch)})
+                producer.commit({shard.partition("events"): list(batch)})
     return [f"{task.events:,}", *map(", ".join, zip(*task.checks, strict=True))]
 
 

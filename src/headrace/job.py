@@ -235,7 +235,7 @@ def borrow_task(log: Log, stream: str, if_new: Settings | None) -> Iterator[Stre
     shard, *others = prepare(log, stream, settings())
     if others:
         raise ConfigError(f"stream {stream!r} has shards; change it through its service")
-    with log.borrow(Metadata(log, stream).group(), [shard.place("journal")]) as held:
+    with log.borrow(Metadata(log, stream).group(), [shard.partition("journal")]) as held:
         if not held:
             raise LogError(f"another headrace is running stream {stream!r}")
         # The last owner may have changed the settings just before it let go.

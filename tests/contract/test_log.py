@@ -69,7 +69,7 @@ def test_a_failed_commit_leaves_nothing(log, tp):
 def test_trimmed_records_are_never_skipped_silently(log, tp):
     append(log, tp.topic, range(10))
     log.trim(tp, 6)
-    assert log.spans([tp])[tp].start == 6
+    assert log.offset_ranges([tp])[tp].start == 6
     assert raw(log, tp.topic) == [b"6", b"7", b"8", b"9"]
     with closing(log.reader({tp: 2})) as reader, pytest.raises(OutOfRangeError):
         until(lambda: reader.poll(limit=10, timeout=0.1))
@@ -87,15 +87,15 @@ def test_a_keyed_topic_keeps_the_latest_of_each_key(log, name):
 def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, tp, name):
     everything = {tp, TopicPartition(name, 1)}
     first, second = (log.group(name, [name], address, session=6) for address in ("one", "two"))
-    assert log.holder(name, tp) is None
+    assert log.owner_address(name, tp) is None
     assert until(lambda: (held := first.poll(0.05)) is not None and [held]) == [everything]
-    assert until(lambda: log.holder(name, tp)) == "one"
+    assert until(lambda: log.owner_address(name, tp)) == "one"
     with log.borrow(name, [tp]) as free:
         assert not free
 
     first.leave()
     until(lambda: second.poll(0.05) == everything)
-    assert until(lambda: log.holder(name, tp)) == "two"
+    assert until(lambda: log.owner_address(name, tp)) == "two"
     second.leave()
     with log.borrow(name, [tp]) as free:
         assert free
@@ -103,5 +103,5 @@ def test_a_partition_has_one_holder_and_passes_on_when_it_leaves(log, tp, name):
 
 def test_many_threads_can_share_a_log(log, tp):
     with ThreadPoolExecutor(24) as pool:
-        spans = list(pool.map(lambda _: log.spans([tp])[tp], range(100)))
+        spans = list(pool.map(lambda _: log.offset_ranges([tp])[tp], range(100)))
     assert set(spans) == {(0, 0)}

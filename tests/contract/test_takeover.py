@@ -71,7 +71,7 @@ def test_old_snapshots_journal_and_learned_events_are_trimmed_but_no_unlearned_e
         send(log, name, EVENTS[start : start + 50])
         learn_waiting(log, name, settings)
     send(log, name, EVENTS[250:])
-    assert len(read_index(log, Shard(name), settled=True).sound) == KEPT
+    assert len(read_index(log, Shard(name), settled=True).intact) == KEPT
     assert verify(log, Shard(name)).after_event == 150
     assert 50 <= len(published(log, f"{name}.events")) < 60
     assert learn_waiting(log, name, settings)["lost"] == 0

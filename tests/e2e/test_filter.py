@@ -191,8 +191,8 @@ def test_with_no_service_snapshots_are_rare_and_the_tail_is_short(embedded, monk
     assert ask(HAM, "--keep", "--why")["verdict"] == "unsure"
     assert ask(SPAM, "--forget")["status"] == "forgotten"
     shelf = read_index(embedded, Shard("mail"))
-    assert [snapshot.mark.batch for snapshot in shelf.sound.values()] == [0, 3]
-    with embedded.borrow("", [Shard("mail").place("journal")]), pytest.raises(LogError):
+    assert [snapshot.commit_point.batch for snapshot in shelf.intact.values()] == [0, 3]
+    with embedded.borrow("", [Shard("mail").partition("journal")]), pytest.raises(LogError):
         ask(HAM, "--learn=ham")
 
 

@@ -56,7 +56,7 @@ def stall_readers(patch, seconds, when=lambda committer: True):
             time.sleep(seconds)
         return add(*arguments)
 
-    for name in ("__init__", "take"):
+    for name in ("__init__", "commit"):
         patch(Committer, name, marked(getattr(Committer, name)))
     patch(PredictionWindow, "add", stalled)
 

@@ -124,7 +124,7 @@ class Rig:
         with suppress(LogError):
             tps = [TopicPartition(f"{name}.{topic}") for name in streams or self.streams]
             if all(self.log.partitions(tp.topic) for tp in tps):
-                return {tp: span.end for tp, span in self.log.spans(tps).items()}
+                return {tp: span.end for tp, span in self.log.offset_ranges(tps).items()}
         return None
 
     def _spawn(self, *arguments):

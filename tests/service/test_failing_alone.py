@@ -85,7 +85,7 @@ def test_a_damaged_note_stops_its_stream_alone(embedded, value):
     with closing(embedded.writer("test")) as writer:
         writer.commit({checkpoints("a"): [Message(value, b'["shard","0"]')]})
     with serving(embedded, streams, group="g") as worker:
-        until(lambda: worker.runner(worker.shards[1]))
+        until(lambda: worker.stream_task(worker.shards[1]))
         until(lambda: worker.not_ready() == "stopped: a")
         trouble = worker.trouble(worker.shards[0])
         assert trouble.cause == "damage" and "a.checkpoints" in trouble.reason
@@ -109,7 +109,7 @@ def test_a_worker_exits_when_no_stream_can_run(tmp_path):
 
 
 def test_a_shard_is_retried_alone_and_loses_nothing(log, name, monkeypatch):
-    take, failures = committer.Committer.take, [LogError("a hiccup")]
+    take, failures = committer.Committer.commit, [LogError("a hiccup")]
 
     def failing(self, inputs, *more, **options):
         if self.state.stream == name and failures:
@@ -118,11 +118,11 @@ def test_a_shard_is_retried_alone_and_loses_nothing(log, name, monkeypatch):
 
     with serving(log, {name: SETTINGS, f"{name}b": SETTINGS}, group=name) as worker:
         until(lambda: not worker.not_ready())
-        other = worker.runner(worker.shards[1])
-        monkeypatch.setattr(committer.Committer, "take", failing)
+        other = worker.stream_task(worker.shards[1])
+        monkeypatch.setattr(committer.Committer, "commit", failing)
         send(log, name, rows(30))
         until(lambda: len(published(log, f"{name}.predictions")) == 30)
-        assert not failures and worker.runner(worker.shards[1]) is other
+        assert not failures and worker.stream_task(worker.shards[1]) is other
 
 
 def test_a_stream_that_is_prepared_late_joins_without_stopping_others(log, name, monkeypatch):
@@ -135,11 +135,11 @@ def test_a_stream_that_is_prepared_late_joins_without_stopping_others(log, name,
 
     monkeypatch.setattr(log, "create", refusing)
     with serving(log, {name: SETTINGS, f"{name}b": SETTINGS}, group=name) as worker:
-        other = until(lambda: worker.runner(worker.shards[1]))
+        other = until(lambda: worker.stream_task(worker.shards[1]))
         assert "not allowed" in worker.trouble(worker.shards[0]).reason
         mended.set()
-        until(lambda: worker.runner(worker.shards[0]))
-        assert worker.runner(worker.shards[1]) is other
+        until(lambda: worker.stream_task(worker.shards[0]))
+        assert worker.stream_task(worker.shards[1]) is other
 
 
 def test_a_stream_that_one_worker_refuses_runs_on_another(tmp_path, kafka, name):

@@ -51,6 +51,6 @@ def test_a_slow_inspection_holds_nothing_up_and_is_shared(tmp_path, monkeypatch)
     events = [Input("event", encoded(row)) for row in rows(40)]
     settings = Settings(target="y", models=("gaussian-nb",))
     with closing(EmbeddedLog(tmp_path)) as log, closing(LocalWorker(log, "s", settings)) as worker:
-        worker.runners[0].submit(events[:30])
-        answers = json.loads(json.dumps(asyncio.run(scenario(worker.runners[0]))))
+        worker.stream_tasks[0].submit(events[:30])
+        answers = json.loads(json.dumps(asyncio.run(scenario(worker.stream_tasks[0]))))
     assert [each["learned"] for each in answers] == [30] * 3 and len(calls) == 1

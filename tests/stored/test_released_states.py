@@ -111,7 +111,7 @@ def test_the_whole_state_survives_load_and_dump(tmp_path, fixture):
     streams = unpack(fixture, tmp_path)
     with closing(EmbeddedLog(tmp_path)) as log:
         shelves = [read_index(log, shard) for each in streams for shard in shards_of(log, each)]
-    for snapshot in (shelf.sound[max(shelf.sound)] for shelf in shelves):
+    for snapshot in (shelf.intact[max(shelf.intact)] for shelf in shelves):
         kept = stored.decode(snapshot.state, stored.state.State, snapshot.format)
         migrated = to_builtins(kept, builtin_types=[bytes])
         dumped = State.load(snapshot.state, snapshot.format).dump()

@@ -181,7 +181,7 @@ def test_a_newer_format_is_refused_rather_than_skipped(embedded, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setattr(stored, "FORMAT", stored.FORMAT + 1)
         chunks = to_chunks("from the future")
-    for read in (lambda: list(from_chunks(enumerate(chunks))), Metadata(embedded, "s").handovers):
+    for read in (lambda: list(from_chunks(enumerate(chunks))), Metadata(embedded, "s").assignments):
         with pytest.raises(FormatError, match="upgrade headrace"):
             read()
 

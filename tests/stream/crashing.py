@@ -75,14 +75,14 @@ def eventful(task):
             yield Input("label", encoded({"id": n - 9, "forget": True}), "forget")
 
 
-def live(folder, task, chance, batches, showcase=None):
+def live(folder, task, chance, batches, host=None):
     """Learn in batches of any size until a crash, the end, or so many batches. Say if it ended."""
     settings = settings_for(task)
     with closing(CrashingLog(folder, chance)) as log, suppress(CrashError):
         [shard] = prepare(log, task, settings)
         with closing(StreamTask(log, shard, settings)) as stream_task:
-            if showcase:
-                showcase.add([stream_task])
+            if host:
+                host.add([stream_task])
             for _ in range(batches):
                 polled = stream_task.source.poll(limit=chance.choice([1, 2, 7, 30, 90]), timeout=0)
                 if not (polled.inputs or polled.metadata):

@@ -46,4 +46,4 @@ class User:
 
 
 def start_of(log, topic):
-    return log.spans([TopicPartition(topic)])[TopicPartition(topic)].start
+    return log.offset_ranges([TopicPartition(topic)])[TopicPartition(topic)].start

@@ -190,7 +190,7 @@ def test_a_service_goes_on_with_its_other_streams(state, caplog):
             until(lambda: "s.events/0 is damaged at offsets 30 to 59" in caplog.text)
             send(log, "t", ROWS)
             until(lambda: len(raw(log, "t.predictions")) == len(ROWS))
-            assert worker.runner(Shard("t")) and len(raw(log, "s.predictions")) == 30
+            assert worker.stream_task(Shard("t")) and len(raw(log, "s.predictions")) == 30
 
 
 def test_a_damaged_key_costs_no_note(state):

@@ -49,14 +49,14 @@ def uninterrupted(tmp_path_factory):
 
 def finish(folder, task, seed):
     """Live until the end, beside readers. Say how many lives that took."""
-    chance, lives, showcase = random.Random(seed), 1, ReadOnlyHost()
+    chance, lives, host = random.Random(seed), 1, ReadOnlyHost()
     listener = Listener("127.0.0.1", 0)
     with (
-        listener.serving(showcase),
+        listener.serving(host),
         httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as client,
         readers.polling(client.get, [task]) as answered,
     ):
-        while not live(folder, task, chance, chance.randint(2, 5), showcase):
+        while not live(folder, task, chance, chance.randint(2, 5), host):
             lives += 1
         until(lambda: all(answered[kind] for kind in readers.PATHS))
     return lives

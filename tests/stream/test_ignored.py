@@ -38,7 +38,7 @@ def log(tmp_path):
 def stored(log):
     """The journal and the snapshots, decompressed, and every output."""
     journal = [entry.inputs for entry, _ in entries_after(log, Shard("s"), CommitPoint(), None)]
-    snapshots = [each.state for each in read_index(log, Shard("s")).sound.values()]
+    snapshots = [each.state for each in read_index(log, Shard("s")).intact.values()]
     return repr([journal, snapshots, [raw(log, f"s.{topic}") for topic in OUTPUTS]])
 
 
@@ -120,6 +120,6 @@ def test_a_replays_schema_applies_from_its_own_row_whatever_the_batch(log, batch
     with closing(log.writer("test")) as writer:
         taker = committer.Committer(log, writer, Shard("s"), BASE)
         for start in range(0, len(inputs), batch):
-            taker.take(inputs[start : start + batch])
+            taker.commit(inputs[start : start + batch])
     learned = [x.numbers for x, _ in taker.state.examples.decoded()]
     assert learned == [{}, *[{"b": n} for n in range(5)], {"a": 5, "b": 5}, {"a": 6, "b": 6}]

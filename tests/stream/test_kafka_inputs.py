@@ -54,7 +54,7 @@ def test_a_topic_made_anew_between_runs_is_read_once_from_its_start(cluster, use
     with closing(StreamTask(cluster, shard, settings)) as task:
         task.source.refresh()
     with closing(StreamTask(cluster, shard, settings)) as task:
-        task.look_ahead()
+        task.refresh()
     with closing(StreamTask(cluster, shard, settings)) as task:
         until(lambda: task.process_batch(0.1), seconds=5)
     assert learn_waiting(cluster, name, settings)["events"] == 600
@@ -98,7 +98,7 @@ def test_writes_after_a_store_is_made_anew_survive_a_crash(cluster, user, name, 
     [shard] = prepare(cluster, name, settings)
 
     def learn(task, events):
-        task.look_ahead()
+        task.refresh()
         for event in events:
             task.submit([Input("event", encoded(event))])
 
@@ -192,10 +192,10 @@ def test_a_batch_that_cannot_be_unpacked_is_rejected_record_by_record(
 def test_a_missing_topic_blocks_the_source_until_it_comes(cluster, user, name, settings):
     [shard] = prepare(cluster, name, settings)
     with closing(StreamTask(cluster, shard, settings)) as task:
-        task.look_ahead()
+        task.refresh()
         assert task.source.blocked == f"waiting for topic {name} to be created"
         user.create(name)
-        task.look_ahead()
+        task.refresh()
         assert task.source.blocked is None
 
 
@@ -207,7 +207,7 @@ def test_a_deleted_topic_is_named(cluster, user, name):
         with pytest.raises(LogError, match=f"there is no topic {name}"):
             writer.commit({TopicPartition(name): [Message(b"2")]})
     with pytest.raises(LogError, match=f"there is no topic {name}"):
-        cluster.spans([TopicPartition(name)])
+        cluster.offset_ranges([TopicPartition(name)])
 
 
 def test_a_request_that_hangs_holds_up_no_other(cluster, name, monkeypatch):
@@ -245,7 +245,7 @@ def test_a_stream_goes_on_without_a_broker_and_reads_its_partition_once_it_is_ba
             task.submit([Input("event", encoded(EVENTS[30]))])
             run_until(task, lambda: counts.learned == before + 11)
             with pytest.raises(LogError, match=f"{name}/1 has no leader"):
-                log.spans([TopicPartition(name, 1)])
+                log.offset_ranges([TopicPartition(name, 1)])
             prepare(log, f"{name}-2", settings)
             assert log.describe([f"{name}-2.journal"])[f"{name}-2.journal"].replicas == 2
             second.start()

@@ -98,4 +98,4 @@ def test_the_embedded_log_keeps_recent_records_within_its_bound(tmp_path):
             append(log, "out", [value])
             append(log, "in", [value])
         assert raw(log, "out") == values[-10:]
-        assert log.spans([TopicPartition("in")])[TopicPartition("in")] == (0, 40)
+        assert log.offset_ranges([TopicPartition("in")])[TopicPartition("in")] == (0, 40)

@@ -36,7 +36,7 @@ class Foreground:
             closing(JobRunner(self.log, job, say)) as runner,
             prediction_file(predictions, self.log, runner.worker.states) as write,
         ):
-            self.host.add(runner.worker.runners)
+            self.host.add(runner.worker.stream_tasks)
             describe_dataset(job.stream, runner.dataset)
             with (
                 one_alert_of_each_kind(),

@@ -68,7 +68,7 @@ def _damage(log: Log, stream: str, drop_damaged: bool) -> list[str]:
             say(f"{gap}. {drop(log, stream, gap)}")
     found = []
     for gap in find_gaps(log, stream):
-        log.damage.note(gap)
+        log.damage.record(gap)
         found.append(f"{gap}. {gap.remedy()}.")
     if fault := log.damage.in_structure():
         found.append(

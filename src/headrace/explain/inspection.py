@@ -38,7 +38,7 @@ def inspection(states: Sequence[State], models: Sequence[str] = ()) -> dict[str,
     if not whole["learned"]:
         return found
     predictor = Predictor(states)
-    examined = found["examined"] = chosen(whole, models)
+    examined = found["examined"] = select_models(whole, models)
     found["knowledge"] = {
         name: model_summary(model_sets_of(states), name)
         for name in (examined if models else whole["models"])
@@ -69,14 +69,14 @@ def explanation(
     predictor = Predictor.trained(states)
     x, _ = predictor.state.columns.encode(fields)
     answers = {}
-    for name in chosen(report(states), models):
+    for name in select_models(report(states), models):
         answer = to_prediction(predictor.predict_with(name, fields))
         reasons = why(predictor, name, x, answer.value, MAX_REASONS)
         answers[name] = {"value": answer.value, "proba": answer.proba, "why": reasons}
     return answers
 
 
-def chosen(whole: dict[str, Any], models: Sequence[str]) -> list[str]:
+def select_models(whole: dict[str, Any], models: Sequence[str]) -> list[str]:
     """List models, the best first. A model's bare name stands for its best variant."""
     best: dict[str, str] = {}
     for name in whole["ranking"]:

@@ -11,7 +11,7 @@ from river import base
 from headrace import stored
 from headrace.client import to_plain
 from headrace.errors import EventError
-from headrace.explain.inspection import chosen
+from headrace.explain.inspection import select_models
 from headrace.features.decoding import decode_fields
 from headrace.learners.model import likeliest
 from headrace.learners.river_adapter.trust import OBJECTS, TRUSTED, Trusted, using
@@ -128,7 +128,7 @@ def _unpickled(dumped: list[bytes], format: int, name: str, trusted: Trusted, ob
 def estimator(states: Sequence[State], model: str | None) -> Any:
     """Wrap a model of these states, by default the one that leads. It takes them over."""
     predictor = Predictor.trained(states)
-    name = chosen(report(states), [model])[0] if model else predictor.leader
+    name = select_models(report(states), [model])[0] if model else predictor.leader
     # Whatever the labels look like from here on, this model has only one task.
     task = model_sets_of(states)[0].task
     predictor.state.target.settle(task)

@@ -10,7 +10,7 @@ from threading import Thread
 from typing import Any, Generic, Literal, TypeVar
 
 from headrace.service.responses import HttpError
-from headrace.stream.runtime.health import Trouble, of_runner
+from headrace.stream.runtime.health import Trouble, of_task
 from headrace.stream.runtime.task import StreamTask
 from headrace.stream.topics import Shard
 
@@ -114,7 +114,7 @@ class ReadQueues:
             result: R = await self._queues[purpose].submit(job, seconds, lambda: started)
         except TimeoutError:
             busy = f"is slow: it was busy for {seconds:g} s"
-            known = next(filter(None, map(of_runner, tasks)), None)
+            known = next(filter(None, map(of_task, tasks)), None)
             trouble = known or Trouble.of(Shard(self._stream), "slow", busy)
             raise HttpError(503, trouble.reason, trouble) from None
         return result

@@ -3,7 +3,7 @@
 from typing import Any
 
 from headrace.stream.processor.state import State
-from headrace.stream.runtime.health import Trouble, of_runner
+from headrace.stream.runtime.health import Trouble, of_task
 from headrace.stream.runtime.task import StreamTask
 from headrace.stream.runtime.worker import Worker
 from headrace.stream.topics import Shard
@@ -35,11 +35,11 @@ class ReadOnlyHost:
     def shard_for(self, stream: str, id: str) -> int:
         return 0
 
-    def runner(self, shard: Shard) -> StreamTask | None:
+    def stream_task(self, shard: Shard) -> StreamTask | None:
         return self._tasks.get(shard)
 
     def trouble(self, shard: Shard) -> Trouble | None:
-        return of_runner(self._tasks[shard])
+        return of_task(self._tasks[shard])
 
     def address_of(self, shard: Shard) -> None:
         return None

@@ -48,7 +48,7 @@ class LocalShard:
         return BatchQueue(self._commit, _LINGER_TURNS)
 
     def task(self) -> StreamTask:
-        if task := self._host.runner(self._shard):
+        if task := self._host.stream_task(self._shard):
             return task
         if trouble := self._host.trouble(self._shard):
             raise HttpError(503, trouble.reason, trouble)

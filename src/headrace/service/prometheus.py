@@ -61,7 +61,7 @@ class Prometheus(Collector):
     async def exposition(self) -> bytes:
         """A shard that is too busy to be read in time gives its last report."""
         for shard in self._host.shards:
-            if not (task := self._host.runner(shard)):
+            if not (task := self._host.stream_task(shard)):
                 self._reports.pop(shard, None)
             elif shard not in self._reading:
                 self._reading[shard] = asyncio.create_task(self._read(task))
@@ -86,7 +86,7 @@ class Prometheus(Collector):
         reports: dict[tuple[str, str], dict[str, Any]] = {}
         for shard in self._host.shards:
             labels = shard.stream, str(shard.number)
-            task, trouble = self._host.runner(shard), self._host.trouble(shard)
+            task, trouble = self._host.stream_task(shard), self._host.trouble(shard)
             for cause in get_args(Cause) if task or trouble else ():
                 troubles.add_metric([*labels, cause], bool(trouble and trouble.cause == cause))
             if task:

@@ -105,7 +105,7 @@ class Router:
         host = self._host
         shards = [
             self._local(shard)
-            if forwarded_to or host.runner(shard) or host.trouble(shard)
+            if forwarded_to or host.stream_task(shard) or host.trouble(shard)
             else self._remote(shard)
             for shard in host.shards
             if shard.stream == stream and forwarded_to in (None, str(shard.number))

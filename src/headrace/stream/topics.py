@@ -10,7 +10,7 @@ from uuid import uuid4
 from headrace import stored
 from headrace.errors import ConfigError
 from headrace.stream.log.protocol import Log, Retention, TopicInfo, TopicPartition, partitions_of
-from headrace.stream.log.table import KeyValueTable, note
+from headrace.stream.log.table import KeyValueTable, metadata_record
 
 INPUTS = ("events", "labels")
 OUTPUTS = ("predictions", "metrics", "alerts", "rejected")
@@ -50,7 +50,7 @@ class Shard:
     stream: str
     number: int = 0
 
-    def place(self, topic: str) -> TopicPartition:
+    def partition(self, topic: str) -> TopicPartition:
         return TopicPartition(f"{self.stream}.{topic}", self.number)
 
     def __str__(self) -> str:
@@ -125,7 +125,9 @@ def _create(log: Log, stream: str, partitions: dict[str, int]) -> None:
         # Even if nothing is ours, a record shows that the stream has been looked at.
         new = {topic: ours[topic].id for topic in sorted(ours)} or {"": ""}
         owned |= new
-        records = [note("topic", topic, stored.log.OwnTopic(topic, new[topic])) for topic in new]
+        records = [
+            metadata_record("topic", topic, stored.log.OwnTopic(topic, new[topic])) for topic in new
+        ]
         # Workers that start together write the same records, and must not fence each other.
         with closing(log.writer(f"headrace.{stream}.checkpoints.{uuid4().hex}")) as writer:
             writer.commit({checkpoints(stream): records})
@@ -150,7 +152,7 @@ def _refuse_foreign_outputs(log: Log, stream: str) -> None:
 
 
 def _with_records(log: Log, topics: dict[str, TopicInfo]) -> set[str]:
-    ranges = log.spans(partitions_of(topics), settled=True)
+    ranges = log.offset_ranges(partitions_of(topics), settled=True)
     return {tp.topic for tp, (start, end) in ranges.items() if start < end}
 
 

@@ -54,8 +54,8 @@ def _submit(task: StreamTask, options: FilterOptions, id: str, fields: dict[str,
     else:
         event = fields | {target: options.learn, AGAIN: bool(options.learn)}
         input = Input("event", json.encode(event), "filter", id=id)
-    [outcome] = task.committer.take([input])
-    if task.committer.mark.batch % _MAILS_PER_SNAPSHOT == 0:
+    [outcome] = task.committer.commit([input])
+    if task.committer.commit_point.batch % _MAILS_PER_SNAPSHOT == 0:
         task.checkpoint()
     if outcome.status == "rejected":
         raise EventError(outcome.reason)
@@ -66,6 +66,6 @@ def _submit(task: StreamTask, options: FilterOptions, id: str, fields: dict[str,
 
 def kafka_owner(options: FilterOptions) -> str | None:
     with closing(open_log(options.kafka, None)) as log:
-        return log.holder(
-            Metadata(log, options.stream).group(), Shard(options.stream).place("journal")
+        return log.owner_address(
+            Metadata(log, options.stream).group(), Shard(options.stream).partition("journal")
         )

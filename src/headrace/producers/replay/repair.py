@@ -19,7 +19,7 @@ def refill(log: EmbeddedLog, gap: Gap, files: Mapping[str, Resend]) -> bool:
     for messages in [*found, list(chain(*found))]:
         if len(messages) == gap.end - gap.start:
             wanted = set(map(_identity, messages))
-            if wanted.isdisjoint(_identity(m) for _, m in log.damage.sound_records(gap.place)):
+            if wanted.isdisjoint(_identity(m) for _, m in log.damage.intact_records(gap.tp)):
                 log.damage.fill(gap, messages)
                 return True
     return False
@@ -28,7 +28,7 @@ def refill(log: EmbeddedLog, gap: Gap, files: Mapping[str, Resend]) -> bool:
 def _missing_records(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> list[Message]:
     """Give a file's records between the last of them before the gap and the first after it."""
     before = after = None
-    for offset, message in log.damage.sound_records(gap.place):
+    for offset, message in log.damage.intact_records(gap.tp):
         identity = _identity(message)
         if identity[0].rpartition(b":")[0] == name.encode(errors="replace"):
             if offset >= gap.end:
@@ -39,7 +39,7 @@ def _missing_records(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> l
     between: list[Message] = []
     started, ended = before is None, False
     # Read the file to its end, where it is checked against its bookmark.
-    for message in resend(gap.place):
+    for message in resend(gap.tp):
         identity = _identity(message)
         ended |= identity == after
         if started and not ended and len(between) <= gap.end - gap.start:
@@ -48,7 +48,7 @@ def _missing_records(log: EmbeddedLog, gap: Gap, name: str, resend: Resend) -> l
     if after and not ended:
         return []
     # With none of its records left, the file may as well be one that was trimmed long ago.
-    in_doubt = not (before or after) and log.spans([gap.place])[gap.place].start > 0
+    in_doubt = not (before or after) and log.offset_ranges([gap.tp])[gap.tp].start > 0
     return [] if between and in_doubt and not log.damage.recognises(gap, between) else between
 
 

@@ -21,7 +21,7 @@ from headrace.producers.source import Dataset, RowSource, bounded
 from headrace.stream import topics
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Log, Message, Offsets, TopicInfo, TopicPartition, Writer
-from headrace.stream.store.metadata import Metadata, note
+from headrace.stream.store.metadata import Metadata, metadata_record
 
 
 class Replay:
@@ -54,7 +54,7 @@ class Replay:
         if options.label_delay and not dataset.schema.target:
             raise ConfigError("--label-delay needs --target")
         topics.create_inputs(log, stream, shards)
-        topic = topics.Shard(stream).place("events").topic
+        topic = topics.Shard(stream).partition("events").topic
         info = self._describe(topic)
         self._bookmark = Bookmark(
             id=dataset.schema.id, split=dataset.split, topic_id=info.id, options=remember
@@ -85,7 +85,7 @@ class Replay:
         It reads all of the topic. With `only_if_met`, only once a reader has stopped at damage.
         """
         log, topic = self._log, self._partitions[0].topic
-        if not isinstance(log, EmbeddedLog) or (only_if_met and not log.damage.was_met(topic)):
+        if not isinstance(log, EmbeddedLog) or (only_if_met and not log.damage.is_recorded(topic)):
             return []
         log.damage.forget(topic)
         if not any(map(log.damage.gaps, self._partitions)):
@@ -189,7 +189,9 @@ class Replay:
             return
         rows, labelled = cursor.rows, records.labelled(cursor.rows)
         bookmark = replace(self._bookmark, rows=rows, digest=cursor.digest, labelled=labelled)
-        notes = [note("file", file, replace(bookmark, path=file)) for file in cursor.files]
+        notes = [
+            metadata_record("file", file, replace(bookmark, path=file)) for file in cursor.files
+        ]
         if not self.ends:
             notes.append(self._reading_note)
         ends = writer.commit({**batch, topics.checkpoints(self._stream): notes})

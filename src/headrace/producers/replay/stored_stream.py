@@ -10,7 +10,7 @@ from headrace.producers.options import ReadOptions
 from headrace.producers.replay.bookmark import Bookmark
 from headrace.stream.log.protocol import Log, Message
 from headrace.stream.processor.declared import stems
-from headrace.stream.store.metadata import Metadata, note
+from headrace.stream.store.metadata import Metadata, metadata_record
 
 
 class ReadingNote(Struct, frozen=True):
@@ -73,7 +73,9 @@ class StoredStream:
 
     def note(self, sent: Schema, options: ReadOptions) -> Message:
         schema = structs.replace(sent, columns=self._reading.schema.columns | sent.columns)
-        return note("reading", "", ReadingNote(schema, options.na, options.decimal, options.dates))
+        return metadata_record(
+            "reading", "", ReadingNote(schema, options.na, options.decimal, options.dates)
+        )
 
     def _ignored_by_settings(self) -> dict[str, Kind]:
         if not self.settings:

@@ -30,12 +30,12 @@ class CommitPoint(Stored):
 class Entry(Stored):
     build: str
     inputs: list[Input]
-    mark: CommitPoint
+    commit_point: CommitPoint = field(name="mark")
 
 
 class Snapshot(Stored):
     build: str
-    mark: CommitPoint
+    commit_point: CommitPoint = field(name="mark")
     offsets: dict[str, int]
     state: bytes
     """`State`, as MessagePack of its own, so that only the snapshot in use need be decoded."""

@@ -136,7 +136,7 @@ class Log(Protocol):
         """Count a topic's partitions: 0 if there is no such topic."""
         return len(partitions_of(self.describe([topic])))
 
-    def spans(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
+    def offset_ranges(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
         """Give the offsets up to the last stable one, or if `settled` to the high watermark."""
 
     def reader(self, positions: Offsets) -> Reader: ...
@@ -152,7 +152,7 @@ class Log(Protocol):
     def borrow(self, group: str, tps: Collection[TopicPartition]) -> AbstractContextManager[bool]:
         """Use partitions without joining their group. Gives False if a member has any."""
 
-    def holder(self, group: str, tp: TopicPartition) -> str | None:
+    def owner_address(self, group: str, tp: TopicPartition) -> str | None:
         """Return the address of the live member that a partition is assigned to."""
 
     def close(self) -> None: ...

@@ -14,7 +14,7 @@ def scan(
     log: Log, tp: TopicPartition, start: int | None = None, settled: bool = False
 ) -> Iterator[tuple[int, Message]]:
     """Yield offsets and records up to the present end. `settled` awaits open transactions."""
-    first, end = log.spans([tp], settled)[tp]
+    first, end = log.offset_ranges([tp], settled)[tp]
     start = first if start is None else start
     if start >= end:
         return

@@ -13,7 +13,7 @@ T = TypeVar("T")
 _Format = Annotated[int, Meta(ge=1)]
 
 
-def note(kind: str, name: str, value: Any) -> Message:
+def metadata_record(kind: str, name: str, value: Any) -> Message:
     """Make the record that sets a key."""
     value = stored.convert(value, stored.log.NOTES[kind])
     return Message(json.encode(value), key=json.encode([kind, name]))

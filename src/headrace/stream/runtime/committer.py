@@ -55,31 +55,38 @@ class Committer:
         started = time.monotonic()
         replay = recover(log, shard, index, settled=True)
         self._tail_seconds = time.monotonic() - started
-        self._journal_starts = {at: each.offsets["journal"] for at, each in index.sound.items()}
-        ranges = log.spans([shard.place(topic) for topic in STORES + OUTPUTS], settled=True)
+        self._journal_starts = {at: each.offsets["journal"] for at, each in index.intact.items()}
+        ranges = log.offset_ranges(
+            [shard.partition(topic) for topic in STORES + OUTPUTS], settled=True
+        )
         self._ends = {tp: end for tp, (_, end) in ranges.items()}
 
         if replay is None:
             self.state = reconfigure.new_state(shard.stream, shard.number, settings)
-            self.mark = CommitPoint()
+            self.commit_point = CommitPoint()
             self._snapshot([assignment_record(shard, settings, {})])
             return
-        self.state, self.mark = replay.state, replay.mark
-        self._snapshot_batch, self.state_bytes = index.newest.mark.batch, len(index.newest.state)
+        self.state, self.commit_point = replay.state, replay.commit_point
+        self._snapshot_batch, self.state_bytes = (
+            index.newest.commit_point.batch,
+            len(index.newest.state),
+        )
         reconfigure.check_change(self.state, settings)
         if replay.upgraded or index.newest_is_damaged:
             self._snapshot()
         if replay.unrepeatable:
             reason = "is not repeatable: after a restart it gave other answers to the same events"
-            self.take([alert("model", reason, model=name) for name in sorted(replay.unrepeatable)])
+            self.commit(
+                [alert("model", reason, model=name) for name in sorted(replay.unrepeatable)]
+            )
             self._snapshot()
         elif not replay.exact:
             message = "after an upgrade, the last events were learned again with other results"
-            self.take([alert("upgrade", message)])
+            self.commit([alert("upgrade", message)])
         if settings != self.state.settings:
             self._reconfigure()
 
-    def take(
+    def commit(
         self,
         inputs: Sequence[Input],
         positions: Offsets | None = None,
@@ -100,8 +107,8 @@ class Committer:
         for outcome in outcomes:
             for output in outcome.outputs:
                 records[output.topic].append(Message(output.value, output.key))
-        self.mark = self.mark.after(outcomes, positions or {})
-        entry = Entry(this_build(), journaled, self.mark)
+        self.commit_point = self.commit_point.after(outcomes, positions or {})
+        entry = Entry(this_build(), journaled, self.commit_point)
         records["journal"] = to_chunks(stored.convert(entry, stored.log.Entry))
         self._transact(records, metadata)
         self._tail_bytes += sum(chunk.size() for chunk in records["journal"])
@@ -116,7 +123,7 @@ class Committer:
         return self._tail_seconds >= work or self._tail_bytes >= _MAX_TAIL_BYTES
 
     def snapshot(self) -> None:
-        if self.mark.batch > self._snapshot_batch:
+        if self.commit_point.batch > self._snapshot_batch:
             self._snapshot()
 
     def trim(self, tp: TopicPartition, below: int) -> None:
@@ -140,25 +147,25 @@ class Committer:
         return journaled, outcomes
 
     def _transact(self, records: dict[str, list[Message]], metadata: Collection[Message]) -> None:
-        batch = {self._shard.place(topic): messages for topic, messages in records.items()}
+        batch = {self._shard.partition(topic): messages for topic, messages in records.items()}
         self._ends |= self._writer.commit(batch | {checkpoints(self._shard.stream): [*metadata]})
 
     def _snapshot(self, metadata: Collection[Message] = ()) -> None:
         started, shard = time.monotonic(), self._shard
-        offsets = {topic: self._ends[shard.place(topic)] for topic in ("journal", *OUTPUTS)}
+        offsets = {topic: self._ends[shard.partition(topic)] for topic in ("journal", *OUTPUTS)}
         state = self._dump()
-        point = stored.convert(self.mark, stored.log.CommitPoint)
+        point = stored.convert(self.commit_point, stored.log.CommitPoint)
         chunks = to_chunks(stored.log.Snapshot(this_build(), point, offsets, state))
         self._snapshot_cost, self.state_bytes = time.monotonic() - started, len(state)
-        self._journal_starts[self._ends[shard.place("snapshots")]] = offsets["journal"]
+        self._journal_starts[self._ends[shard.partition("snapshots")]] = offsets["journal"]
         self._transact({"snapshots": chunks}, metadata)
-        self._snapshot_batch, self._tail_bytes, self._tail_seconds = self.mark.batch, 0, 0.0
+        self._snapshot_batch, self._tail_bytes, self._tail_seconds = self.commit_point.batch, 0, 0.0
 
         if len(self._journal_starts) > KEPT:
             self._journal_starts = dict(list(self._journal_starts.items())[-KEPT:])
             oldest = min(self._journal_starts)
-            self.trim(shard.place("snapshots"), oldest)
-            self.trim(shard.place("journal"), self._journal_starts[oldest])
+            self.trim(shard.partition("snapshots"), oldest)
+            self.trim(shard.partition("journal"), self._journal_starts[oldest])
 
     def _dump(self) -> bytes:
         """Under the lock, as even a reader uses the models' scratch space and caches."""
@@ -169,7 +176,11 @@ class Committer:
         changes = reconfigure.describe_change(self.state, self._settings)
         settings = json.encode(stored.convert(self._settings, stored.state.Settings))
         inputs = [Input("configure", settings), *(alert("configuration", each) for each in changes)]
-        self.take(inputs, {}, [assignment_record(self._shard, self._settings, self.mark.positions)])
+        self.commit(
+            inputs,
+            {},
+            [assignment_record(self._shard, self._settings, self.commit_point.positions)],
+        )
 
 
 def _warm_up(settings: Settings) -> None:

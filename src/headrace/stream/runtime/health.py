@@ -36,7 +36,7 @@ def of_error(shard: Shard, error: Exception) -> Trouble:
     return Trouble.of(shard, "bug", f"has stopped: a bug raised {type(error).__name__}")
 
 
-def of_runner(task: StreamTask) -> Trouble | None:
+def of_task(task: StreamTask) -> Trouble | None:
     """Look at a running shard, without waiting for any of its locks."""
     if task.committer.state_lock.held_seconds() > SLOW_STEP_SECONDS:
         why = f"one step, read or snapshot of its models has taken over {SLOW_STEP_SECONDS:g} s"

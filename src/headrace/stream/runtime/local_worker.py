@@ -19,25 +19,25 @@ class LocalWorker:
 
     def __init__(self, log: Log, stream: str, settings: Settings) -> None:
         shards = prepare(log, stream, settings)
-        journals = [shard.place("journal") for shard in shards]
+        journals = [shard.partition("journal") for shard in shards]
         with ExitStack() as opened:
             if not opened.enter_context(log.borrow(Metadata(log, stream).group(), journals)):
                 raise ConfigError(
                     f"another headrace is running stream {stream!r}; "
                     "stop it, or send rows to it with `headrace replay`"
                 )
-            self.runners = [
+            self.stream_tasks = [
                 opened.enter_context(closing(StreamTask(log, shard, settings))) for shard in shards
             ]
             self._opened = opened.pop_all()
-        self.states = [task.committer.state for task in self.runners]
+        self.states = [task.committer.state for task in self.stream_tasks]
         self._refreshed = False
 
     def catch_up(self, ends: Offsets, stop: Event) -> Iterator[list[Outcome]]:
         """Learn what was waiting at the start, and all up to `ends`, yielding after each batch."""
-        for task in self.runners:
+        for task in self.stream_tasks:
             if not self._refreshed:
-                yield task.look_ahead()
+                yield task.refresh()
             task.source.expect(ends)
             while task.source.lag() and not (stop.is_set() or task.source.outage):
                 yield task.process_batch(_POLL_SECONDS)
@@ -46,7 +46,7 @@ class LocalWorker:
         self._refreshed = True
 
     def finish(self) -> None:
-        for task in self.runners:
+        for task in self.stream_tasks:
             task.checkpoint()
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from headrace import stored
 from headrace.stream.log.protocol import Fetched, Log, Message, Offsets, TopicPartition
-from headrace.stream.store.metadata import Metadata, note
+from headrace.stream.store.metadata import Metadata, metadata_record
 from headrace.stream.topics import INPUTS, owned_ids
 
 _SEGMENTS = 32
@@ -55,7 +55,7 @@ class InputTrimmer:
 
     def drain_changes(self) -> list[Message]:
         changed, self._changed = sorted(self._changed), set()
-        return [note("sizes", str(tp), self._sizes[tp]) for tp in changed]
+        return [metadata_record("sizes", str(tp), self._sizes[tp]) for tp in changed]
 
     def _may_trim(self, topic: str, id: str) -> bool:
         if (topic, id) not in self._is_owned:

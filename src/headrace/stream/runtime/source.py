@@ -44,10 +44,10 @@ class Source:
         self.trimmer = InputTrimmer(log, shard.stream, settings.retention_mb * 1e6)
         self._log, self._shard, self._settings = log, shard, settings
         self._ops: dict[str, Op] = {
-            **dict.fromkeys([shard.place("events").topic, *settings.topics], "event"),
-            **dict.fromkeys([shard.place("labels").topic, *settings.label_topics], "label"),
+            **dict.fromkeys([shard.partition("events").topic, *settings.topics], "event"),
+            **dict.fromkeys([shard.partition("labels").topic, *settings.label_topics], "label"),
         }
-        self._stores = [shard.place(topic).topic for topic in STORES]
+        self._stores = [shard.partition(topic).topic for topic in STORES]
         self._reader: protocol.Reader | None = None
         self._ends: Offsets = {}
         self._refresh_at = 0.0
@@ -100,7 +100,7 @@ class Source:
         self.outage = protocol.why_unavailable(mine, topics)
         mine = [tp for tp in mine if tp.partition not in topics[tp.topic].leaderless]
         try:
-            ranges = self._log.spans(mine, settled=True)
+            ranges = self._log.offset_ranges(mine, settled=True)
         except LogError as error:
             # A broker that has just died is still called the leader. Read on from the others.
             self.outage = str(error)
@@ -148,7 +148,7 @@ class Source:
     def _load_metadata(self) -> bool:
         """When `shards` changes, partitions move. Succeed only once every shard has let go."""
         metadata = Metadata(self._log, self._shard.stream)
-        assignments, ids = metadata.handovers(), metadata.topic_ids()
+        assignments, ids = metadata.assignments(), metadata.topic_ids()
         if any(each.settings.shards != self._settings.shards for each in assignments):
             return False
         self.trimmer.restore(metadata)

@@ -66,7 +66,7 @@ class StreamTask:
             name = f"headrace.{shard.stream}.{shard.number}"
             self._writer = opened.enter_context(closing(log.writer(name)))
             self.committer = Committer(log, self._writer, shard, settings)
-            source = Source(log, shard, settings, self.committer.mark.positions)
+            source = Source(log, shard, settings, self.committer.commit_point.positions)
             self.source = opened.enter_context(closing(source))
             self._opened = opened.pop_all()
 
@@ -81,7 +81,7 @@ class StreamTask:
             self._limit = max(_FIRST_BATCH, min(_MAX_BATCH, int(self._limit * factor)))
         return outcomes
 
-    def look_ahead(self) -> list[Outcome]:
+    def refresh(self) -> list[Outcome]:
         """Bring `source.lag()` up to date."""
         return self._commit_polled(self.source.refresh())
 
@@ -101,7 +101,7 @@ class StreamTask:
     def checkpoint(self) -> None:
         """Take a snapshot, and trim the inputs that headrace made, well behind what is learned."""
         with self._writing():
-            self._tidy()
+            self._checkpoint()
 
     def close(self) -> None:
         with self.write_lock:
@@ -127,24 +127,28 @@ class StreamTask:
         with self._writing():
             if polled.store_recreated:
                 # Recovery would look for the entries to come at an offset of the old journal.
-                committer.take([])
+                committer.commit([])
                 committer.snapshot()
-            if polled.inputs or polled.metadata or source.positions != committer.mark.positions:
+            if (
+                polled.inputs
+                or polled.metadata
+                or source.positions != committer.commit_point.positions
+            ):
                 source.trimmer.count(polled.fetched, source.topic_ids)
                 return self._commit(polled, source.positions)
             return []
 
     def _commit(self, polled: Polled, positions: Offsets) -> list[Outcome]:
         started = time.monotonic()
-        outcomes = self.committer.take(polled.inputs, positions, polled.metadata)
+        outcomes = self.committer.commit(polled.inputs, positions, polled.metadata)
         self.meter.record(len(outcomes), time.monotonic() - started)
         if self.committer.snapshot_is_due():
-            self._tidy()
+            self._checkpoint()
         return outcomes
 
-    def _tidy(self) -> None:
+    def _checkpoint(self) -> None:
         self.committer.snapshot()
-        for tp, below in self.source.trimmer.expire(self.committer.mark.positions):
+        for tp, below in self.source.trimmer.expire(self.committer.commit_point.positions):
             self.committer.trim(tp, below)
         if sizes := self.source.trimmer.drain_changes():
             self._writer.commit({topics.checkpoints(self.shard.stream): sizes})

@@ -122,7 +122,7 @@ class ShardThread(_Retrying):
 
     def _require_topics(self) -> None:
         """Spare a recovery that cannot succeed."""
-        tps = [self._shard.place(topic) for topic in ("journal", "snapshots", *OUTPUTS)]
+        tps = [self._shard.partition(topic) for topic in ("journal", "snapshots", *OUTPUTS)]
         topics = self._log.describe([tp.topic for tp in tps])
         if absent := [tp.topic for tp in tps if tp.topic not in topics]:
             raise _missing(absent[0])
@@ -134,13 +134,16 @@ class ShardThread(_Retrying):
 
         Within a group the coordinator decides, and between groups the one that started last.
         """
-        journal, group = self._shard.place("journal"), self._config.group
-        if self._log.holder(group, journal) != self._address:
+        journal, group = self._shard.partition("journal"), self._config.group
+        if self._log.owner_address(group, journal) != self._address:
             self.disowned_at = min(self.disowned_at, time.monotonic())
             raise LogError(f"group {group} has not confirmed that this worker holds it")
         self.disowned_at = math.inf
         latest = Metadata(self._log, self._shard.stream).group()
-        if latest != group and self._log.holder(latest, journal) not in (None, self._address):
+        if latest != group and self._log.owner_address(latest, journal) not in (
+            None,
+            self._address,
+        ):
             raise LogError(f"a worker of group {latest} has taken over; use one `group`")
 
 

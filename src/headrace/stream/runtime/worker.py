@@ -53,14 +53,14 @@ class Worker:
         partition = partition_for(id, self._streams[stream].label_partitions)
         return partition % self._config.streams[stream].shards
 
-    def runner(self, shard: Shard) -> StreamTask | None:
+    def stream_task(self, shard: Shard) -> StreamTask | None:
         thread = self.threads.get(shard)
         return thread.stream_task if thread else None
 
     def trouble(self, shard: Shard) -> Trouble | None:
         """Say what holds a shard up here. Nothing does if it runs on another worker."""
-        if task := self.runner(shard):
-            return health.of_runner(task)
+        if task := self.stream_task(shard):
+            return health.of_task(task)
         if error := self._error(shard):
             return health.of_error(shard, error)
         if shard in self.threads:
@@ -73,7 +73,7 @@ class Worker:
         """Ask the log which other worker has a shard."""
         if shard in self.threads:
             return None
-        return self._log.holder(self._config.group, shard.place("journal"))
+        return self._log.owner_address(self._config.group, shard.partition("journal"))
 
     def not_ready(self) -> str | None:
         """Say why this worker cannot do its share, if it cannot."""
@@ -83,7 +83,9 @@ class Worker:
             return f"cut off from {self._log}"
         if self._joined != prepared:
             return "joining the group"
-        down = [shard for shard in self.shards if not self.runner(shard) and self.trouble(shard)]
+        down = [
+            shard for shard in self.shards if not self.stream_task(shard) and self.trouble(shard)
+        ]
         if stopped := [shard for shard in down if self._error(shard)]:
             return f"stopped: {', '.join(map(str, stopped))}"
         return f"recovering: {', '.join(map(str, down))}" if down else None
@@ -121,7 +123,7 @@ class Worker:
             stop.wait(POLL_SECONDS)
         assignments = [group.poll(POLL_SECONDS / len(self._groups)) for group in self._groups]
         assigned = {tp for each in assignments for tp in each or ()}
-        self._assign({shard for shard in self.shards if shard.place("journal") in assigned})
+        self._assign({shard for shard in self.shards if shard.partition("journal") in assigned})
         if None not in assignments:
             self._joined = set(self._subscribed)
 

@@ -30,7 +30,7 @@ class CommitPoint(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     build: str
     inputs: list[Input]
-    mark: CommitPoint
+    commit_point: CommitPoint
 
 
 def entries_after(
@@ -38,10 +38,10 @@ def entries_after(
 ) -> Iterator[tuple[Entry, int]]:
     """Yield the entries from an offset on, each with the offset after it. None may be missing."""
     expected = point.batch + 1
-    for frame in from_chunks(scan(log, shard.place("journal"), offset, settled)):
+    for frame in from_chunks(scan(log, shard.partition("journal"), offset, settled)):
         decoded = frame.decode(stored.log.Entry)
         entry = stored.convert(decoded, Entry) if decoded else None
-        if entry is None or entry.mark.batch != expected:
+        if entry is None or entry.commit_point.batch != expected:
             raise StateError(
                 f"the journal of {shard} is damaged at batch {expected:,} (offset {frame.start:,});"
                 " restore it from a backup, or start afresh under a new stream name"

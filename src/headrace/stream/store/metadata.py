@@ -9,7 +9,7 @@ from headrace.errors import FencedError
 from headrace.stream.config import DEFAULT_GROUP
 from headrace.stream.log.protocol import Log, Message, Offsets, TopicPartition
 from headrace.stream.log.table import KeyValueTable
-from headrace.stream.log.table import note as note
+from headrace.stream.log.table import metadata_record as metadata_record
 from headrace.stream.settings import Settings
 from headrace.stream.topics import Shard, checkpoints
 
@@ -29,7 +29,7 @@ class Metadata(KeyValueTable):
     def topic_ids(self) -> dict[int, dict[str, str]]:
         return {each.shard: each.ids for each in self.of_kind("inputs", stored.log.InputIds)}
 
-    def handovers(self) -> list[Assignment]:
+    def assignments(self) -> list[Assignment]:
         return self.of_kind("shard", Assignment)
 
     def group(self) -> str:
@@ -37,20 +37,20 @@ class Metadata(KeyValueTable):
         return next(iter(self.of_kind("group", str)), DEFAULT_GROUP)
 
     def settings(self) -> Settings | None:
-        return next((assignment.settings for assignment in self.handovers()), None)
+        return next((assignment.settings for assignment in self.assignments()), None)
 
 
 def assignment_record(shard: Shard, settings: Settings, positions: Offsets) -> Message:
     assignment = Assignment(shard.number, settings, list(positions.items()))
-    return note("shard", str(shard.number), assignment)
+    return metadata_record("shard", str(shard.number), assignment)
 
 
 def topic_ids_record(shard: Shard, ids: dict[str, str]) -> Message:
-    return note("inputs", str(shard.number), stored.log.InputIds(shard.number, ids))
+    return metadata_record("inputs", str(shard.number), stored.log.InputIds(shard.number, ids))
 
 
 def record_group(log: Log, stream: str, group: str) -> None:
     """Let other commands find the workers. One that starts with us may be writing the same."""
     if Metadata(log, stream).group() != group:
         with suppress(FencedError), closing(log.writer(f"headrace.{stream}.group")) as writer:
-            writer.commit({checkpoints(stream): [note("group", "", group)]})
+            writer.commit({checkpoints(stream): [metadata_record("group", "", group)]})

@@ -27,7 +27,10 @@ class JournalReplay:
     """A snapshot's state being brought forward through the journal, with nothing published."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.state, self.mark = State.load(snapshot.state, snapshot.format), snapshot.mark
+        self.state, self.commit_point = (
+            State.load(snapshot.state, snapshot.format),
+            snapshot.commit_point,
+        )
         self.upgraded = snapshot.build != this_build()
         """Another build had a hand in this state."""
         self.exact = True
@@ -40,10 +43,10 @@ class JournalReplay:
         self, log: Log, shard: Shard, settled: bool = False
     ) -> Iterator[tuple[Entry, list[Outcome], bool]]:
         """Yield each entry, what it gives now, and whether that is what it gave then."""
-        for entry, end in entries_after(log, shard, self.mark, self._offset, settled):
+        for entry, end in entries_after(log, shard, self.commit_point, self._offset, settled):
             outcomes = step_all(self.state, entry.inputs)
-            agrees = self.mark.after(outcomes, {}).hash == entry.mark.hash
-            self.mark, self._offset = entry.mark, end
+            agrees = self.commit_point.after(outcomes, {}).hash == entry.commit_point.hash
+            self.commit_point, self._offset = entry.commit_point, end
             self.upgraded |= entry.build != this_build()
             self.exact &= agrees
             yield entry, outcomes, agrees
@@ -55,7 +58,7 @@ def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> Jour
     It may disagree with what was published only after an upgrade, or through a River estimator
     that is not repeatable.
     """
-    if not index.sound:
+    if not index.intact:
         if index.newest_is_damaged or any(entries_after(log, shard, CommitPoint(), None, settled)):
             raise StateError(
                 f"{shard} has no sound snapshot; restore it from a backup, "
@@ -68,7 +71,7 @@ def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> Jour
     agreed, doubted = 0, list[bytes]()
     for entry, outcomes, agrees in replay.batches(log, shard, settled):
         if not (diverged_at or agrees or replay.upgraded):
-            diverged_at = entry.mark.batch
+            diverged_at = entry.commit_point.batch
             if not _estimators(replay.state):
                 break
         outputs = (output for each in outcomes for output in each.outputs)
@@ -79,7 +82,7 @@ def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> Jour
             doubted += predictions
     if diverged_at:
         start = index.newest.offsets["predictions"]
-        published = scan(log, shard.place("predictions"), start, settled)
+        published = scan(log, shard.partition("predictions"), start, settled)
         values = (message.value for _, message in islice(published, agreed, agreed + len(doubted)))
         replay.unrepeatable = _differing_models(doubted, values)
         if not replay.unrepeatable or replay.unrepeatable - _estimators(replay.state):

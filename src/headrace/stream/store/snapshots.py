@@ -16,7 +16,7 @@ KEPT = 3
 
 class Snapshot(Struct, frozen=True):
     build: str
-    mark: CommitPoint
+    commit_point: CommitPoint
     offsets: dict[str, int]
     """Where the journal and each output topic go on from here."""
     state: bytes
@@ -26,21 +26,23 @@ class Snapshot(Struct, frozen=True):
 class SnapshotIndex(NamedTuple):
     """What a shard's snapshot topic holds."""
 
-    sound: dict[int, Snapshot]
+    intact: dict[int, Snapshot]
     """By the offset where each starts, oldest first."""
     newest_is_damaged: bool
 
     @property
     def newest(self) -> Snapshot:
-        return self.sound[max(self.sound)]
+        return self.intact[max(self.intact)]
 
 
 def read_index(log: Log, shard: Shard, settled: bool = False) -> SnapshotIndex:
-    sound, damaged = {}, False
-    for frame in from_chunks(scan(log, shard.place("snapshots"), settled=settled)):
+    intact, damaged = {}, False
+    for frame in from_chunks(scan(log, shard.partition("snapshots"), settled=settled)):
         read = frame.decode(stored.log.Snapshot)
         damaged = read is None
         if read:
-            point = stored.convert(read.mark, CommitPoint)
-            sound[frame.start] = Snapshot(read.build, point, read.offsets, read.state, frame.format)
-    return SnapshotIndex(sound, damaged)
+            point = stored.convert(read.commit_point, CommitPoint)
+            intact[frame.start] = Snapshot(
+                read.build, point, read.offsets, read.state, frame.format
+            )
+    return SnapshotIndex(intact, damaged)

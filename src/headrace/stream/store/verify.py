@@ -28,15 +28,15 @@ class Verification:
 
 
 def verify(log: Log, shard: Shard) -> Verification:
-    snapshots = [s for s in read_index(log, shard).sound.values() if s.build == this_build()]
+    snapshots = [s for s in read_index(log, shard).intact.values() if s.build == this_build()]
     if not snapshots:
         raise StateError(f"{shard} has no snapshot from this version; run it once, then verify")
     replay = JournalReplay(snapshots[0])
     result = Verification(str(shard), after_event=replay.state.counts.events)
     published: dict[str, _Published] = {}
     for topic in OUTPUTS:
-        tp, start = shard.place(topic), snapshots[0].offsets[topic]
-        if log.spans([tp])[tp].start <= start:
+        tp, start = shard.partition(topic), snapshots[0].offsets[topic]
+        if log.offset_ranges([tp])[tp].start <= start:
             published[topic] = _Published(log, tp, start)
         else:
             result.hash_only.append(tp.topic)
@@ -49,7 +49,9 @@ def verify(log: Log, shard: Shard) -> Verification:
                     result.difference = f"for {input.origin or input.op}, {difference}"
                     return result
         if not agrees:
-            result.difference = f"batch {entry.mark.batch:,} does not give the journal's hash"
+            result.difference = (
+                f"batch {entry.commit_point.batch:,} does not give the journal's hash"
+            )
             return result
         result.events = replay.state.counts.events - result.after_event
 

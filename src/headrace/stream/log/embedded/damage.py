@@ -16,17 +16,17 @@ _CHECKSUM_BYTES = 4
 class Gap(NamedTuple):
     """Offsets whose records are damaged or missing."""
 
-    place: TopicPartition
+    tp: TopicPartition
     start: int
     end: int
 
     def __str__(self) -> str:
-        if self.place.topic.endswith(".checkpoints"):
-            return f"a note in {self.place} is damaged or missing"
-        return f"{self.place} is damaged at offsets {self.start:,} to {self.end - 1:,}"
+        if self.tp.topic.endswith(".checkpoints"):
+            return f"a note in {self.tp} is damaged or missing"
+        return f"{self.tp} is damaged at offsets {self.start:,} to {self.end - 1:,}"
 
     def remedy(self) -> str:
-        stream, _, topic = self.place.topic.partition(".")
+        stream, _, topic = self.tp.topic.partition(".")
         drop = f"`headrace verify {stream} --drop-damaged`"
         if topic == "events":
             return (
@@ -47,15 +47,15 @@ class Damage:
         self._folder = folder
 
     def error(self, gap: Gap) -> StateError:
-        self.note(gap)
+        self.record(gap)
         return StateError(f"in {self._folder}, {gap}. {gap.remedy()}")
 
-    def note(self, gap: Gap) -> None:
+    def record(self, gap: Gap) -> None:
         """Leave a marker file, so that later runs need check only a log that has shown damage."""
         with suppress(OSError):
-            self._marker(gap.place.topic).touch()
+            self._marker(gap.tp.topic).touch()
 
-    def was_met(self, topic: str) -> bool:
+    def is_recorded(self, topic: str) -> bool:
         return self._marker(topic).exists()
 
     def forget(self, topic: str) -> None:
@@ -74,7 +74,7 @@ class Damage:
     def gaps(self, tp: TopicPartition) -> list[Gap]:
         return [Gap(tp, run.first, run.after) for run in self._runs(tp) if run.messages is None]
 
-    def sound_records(self, tp: TopicPartition) -> Iterator[tuple[int, Message]]:
+    def intact_records(self, tp: TopicPartition) -> Iterator[tuple[int, Message]]:
         for run in self._runs(tp):
             yield from enumerate(run.messages or (), run.first)
 
@@ -82,12 +82,12 @@ class Damage:
         """Tell if a damaged row has the checksum, or else the content, that these records give."""
         data, cut = next(pack(messages))[1], -_CHECKSUM_BYTES
         with self._database.reading() as db:
-            damaged = [row.data for row in _rows_in(Partition(db, gap.place), gap)]
+            damaged = [row.data for row in _rows_in(Partition(db, gap.tp), gap)]
         return any(data[cut:] == each[cut:] or data[:cut] == each[:cut] for each in damaged)
 
     def fill(self, gap: Gap, messages: Sequence[Message]) -> None:
         with self._database.writing() as db:
-            partition = Partition(db, gap.place)
+            partition = Partition(db, gap.tp)
             # Another process may have filled it meanwhile.
             if next(partition.runs(gap.start)) == Run(gap.start, gap.end, None):
                 partition.replace(_rows_in(partition, gap), gap.start, messages, written=0)

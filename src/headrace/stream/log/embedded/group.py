@@ -40,7 +40,7 @@ class LockGroup:
         return True
 
 
-def lock_holder(folder: Path, tp: TopicPartition) -> str | None:
+def lock_owner(folder: Path, tp: TopicPartition) -> str | None:
     with suppress(Timeout), _lock(folder, tp).acquire(blocking=False):
         return None
     with suppress(FileNotFoundError):

@@ -9,7 +9,7 @@ from pathlib import Path
 from headrace.errors import FencedError, OutOfRangeError
 from headrace.stream.log import protocol
 from headrace.stream.log.embedded.damage import Damage, Gap
-from headrace.stream.log.embedded.group import LockGroup, lock_holder
+from headrace.stream.log.embedded.group import LockGroup, lock_owner
 from headrace.stream.log.embedded.partition import MAX_RUN_BYTES, Partition
 from headrace.stream.log.embedded.sqlite import Database
 from headrace.stream.log.protocol import Fetched, Message, Offsets, TopicInfo, TopicPartition
@@ -44,7 +44,7 @@ class EmbeddedLog(protocol.Log):
             counts = {topic: db.execute(select, [topic]).fetchone()[0] for topic in topics}
         return {topic: TopicInfo(topic, count) for topic, count in counts.items() if count}
 
-    def spans(
+    def offset_ranges(
         self, tps: Collection[TopicPartition], settled: bool = False
     ) -> protocol.OffsetRanges:
         with self._database.reading() as db:
@@ -74,8 +74,8 @@ class EmbeddedLog(protocol.Log):
         finally:
             locks.leave()
 
-    def holder(self, group: str, tp: TopicPartition) -> str | None:
-        return lock_holder(self._folder, tp)
+    def owner_address(self, group: str, tp: TopicPartition) -> str | None:
+        return lock_owner(self._folder, tp)
 
     def close(self) -> None:
         self._database.close()

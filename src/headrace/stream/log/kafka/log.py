@@ -75,7 +75,7 @@ class KafkaLog(Log):
         doing = f"look up {listed(topics)}"
         return self._admins.call(doing, lambda admin: _describe(admin, topics))
 
-    def spans(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
+    def offset_ranges(self, tps: Collection[TopicPartition], settled: bool = False) -> OffsetRanges:
         level = IsolationLevel.READ_UNCOMMITTED if settled else IsolationLevel.READ_COMMITTED
 
         def request(admin: KafkaAdminClient) -> OffsetRanges:
@@ -109,9 +109,9 @@ class KafkaLog(Log):
 
     def borrow(self, group: str, tps: Collection[TopicPartition]) -> nullcontext[bool]:
         """A member that comes later fences the borrower, as it would any other writer."""
-        return nullcontext(all(self.holder(group, tp) is None for tp in tps))
+        return nullcontext(all(self.owner_address(group, tp) is None for tp in tps))
 
-    def holder(self, group: str, tp: TopicPartition) -> str | None:
+    def owner_address(self, group: str, tp: TopicPartition) -> str | None:
         doing = f"look up group {group}"
         return self._admins.call(doing, lambda admin: address_of_member(admin, group, tp))
 
