@@ -4,10 +4,13 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from msgspec import DecodeError, msgpack, to_builtins
+from msgspec import DecodeError, json, msgpack, to_builtins
 
 from headrace import stored
+from headrace.service.remote_shard import SHARD_HEADER
 from headrace.stream.log.embedded.log import EmbeddedLog
+from headrace.stream.processor.predictor import combine
+from headrace.stream.processor.records import Prediction
 from headrace.stream.processor.report import report
 from headrace.stream.processor.state import State
 from headrace.stream.store.recovery import read_states
@@ -48,14 +51,24 @@ def revived(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("killed")
     expected = unpack(request.param, folder)
     with start_service(folder, {"state": str(folder), "streams": killed_run.STREAMS}) as service:
-        yield service, expected, folder
+        yield service, expected, folder, request.param
+
+
+def equally_weighted(service, stream):
+    """0.2 gave each shard's prediction the same weight."""
+    path, questions = f"/streams/{stream}/predict", killed_run.questions(stream)
+    answers = (service.http.post(path, json=questions, headers={SHARD_HEADER: n}) for n in "01")
+    by_shard = [json.decode(each.content, type=list[Prediction]) for each in answers]
+    return [to_builtins(combine(pair, [1, 1])) for pair in zip(*by_shard, strict=True)]
 
 
 @pytest.mark.xdist_group("revived")
 @pytest.mark.parametrize("stream", killed_run.STREAMS)
 def test_a_killed_service_gives_the_same_answers_and_goes_on(revived, stream):
-    service, expected, folder = revived
+    service, expected, folder, fixture = revived
     then, now = expected[stream], killed_run.answers(service, stream)
+    if stream == "shards" and "format-2" in fixture:
+        now["predictions"] = equally_weighted(service, stream)
     assert now["predictions"] == roughly(then["predictions"])
     assert now["unsure"] == roughly(then["unsure"])
     # A report may gain keys, and one that listed an ignored field no longer does.
