@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 from datetime import date, datetime
+from itertools import chain
 
 import openpyxl
 import pandas as pd
@@ -12,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.errors import ConfigError, HeadraceError, SourceError
+from headrace.producers.byte_source import FileByteSource
+from headrace.producers.tables.lines import TextSource
 from tests.producers.reading import Read, read, save
 
 CLEAN = "city,price,sold\nZürich,1.5,yes\nOslo,20,no\nOslo,-3.25,no\n"
@@ -132,26 +135,46 @@ def test_a_byte_of_another_encoding_rejects_its_row(tmp_path):
 
 
 @pytest.mark.parametrize("damaged", [b"K\xc3", b"K\xf6ln", b"\x81"])
-@pytest.mark.parametrize("position", [0, 1, 2])
+@pytest.mark.parametrize(("position", "count"), [(0, 1), (1, 1), (2, 1), (0, 2), (0, 9), (1, 20)])
 @pytest.mark.parametrize(
     ("header", "row"), [(b"n,town\n", b"1,%b\n"), (b"", b'{"town": "%b"}\n')], ids=["csv", "jsonl"]
 )
-def test_damage_in_utf_8_costs_only_its_own_line(tmp_path, header, row, position, damaged):
-    towns = ["Köln", "Málaga", "Łódź"]
+def test_damage_in_utf_8_costs_only_its_own_line(tmp_path, header, row, position, count, damaged):
+    towns = ["Köln", "Málaga", "Łódź"] * 10
     lines = [row % town.encode() for town in towns]
-    lines.insert(position, row % damaged)
+    lines.insert(position, row % damaged * count)
     result = read(tmp_path, header + b"".join(lines))
-    del result.rows[position]
+    del result.rows[position : position + count]
     assert [row.fields["town"] for row in result.rows] == towns
     assert not result.dataset.notes
 
 
-def test_windows_1252_stays_so_where_a_line_is_valid_utf_8_by_chance(tmp_path):
-    texts = ["£5", "café", "CAFÉ’s", "Köln"]
-    content = "n,t\n" + "".join(f"1,{text}\n" for text in texts)
-    result = read(tmp_path, content.encode("cp1252"))
-    assert result.column("t") == texts
+@pytest.mark.parametrize(("position", "read_as"), [(1, "CAFɒs"), (10, "CAFÉ’s")])
+def test_windows_1252_stays_so_after_a_line_that_is_utf_8_by_chance(tmp_path, position, read_as):
+    texts = ["£5", "café", "Köln"] * 5
+    lines = [f"1,{text}\n" for text in texts]
+    lines.insert(position, "1,CAFÉ’s\n")
+    result = read(tmp_path, ("n,t\n" + "".join(lines)).encode("cp1252"))
+    assert result.column("t") == [*texts[:position], read_as, *texts[position:]]
     assert result.dataset.notes == ["text read as Windows-1252 (--encoding)"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_damage_in_utf_16_costs_only_its_own_line(tmp_path, encoding):
+    content = "\ufeff" + CLEAN.replace("Oslo,20", "Os\ud83d,1,no\nOslo,20") + "Oslo,2,no"
+    result = read(tmp_path, content.encode(encoding, "surrogatepass")[:-1])
+    assert (result.events, list(result.problems)) == (EVENTS, [3, 6])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "given"),
+    [("utf-16-le", None), ("utf-16-be", None), ("utf-16-be", "utf-16"), ("utf-32-be", "utf-32")],
+)
+def test_the_whole_of_a_large_file_is_sampled_in_its_byte_order(tmp_path, encoding, given):
+    content = "\ufeffn,t\n" + "1.5,\n" * 40_000 + "2.5,late\n" * 20_000
+    source = FileByteSource(str(save(tmp_path, content.encode(encoding))))
+    probes = TextSource(source, given, min_lines=1).probes
+    assert all(probes) and set(chain(*probes)) == {"1.5,", "2.5,late"}
 
 
 def test_json_lines(tmp_path):

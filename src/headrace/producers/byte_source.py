@@ -55,7 +55,7 @@ class FileByteSource:
                 stride, count = (size - start - _PROBE_BYTES) // _PROBES + 2, _PROBES + 1
             else:  # The true size is unknown, and seeking means decompressing.
                 stride, count = min(size // 8, _MAX_COMPRESSED_STRIDE), 2 * _PROBES
-            stride = max(stride - stride % 2, _PROBE_BYTES)  # Even, to keep UTF-16 aligned.
+            stride = max(stride - stride % 4, _PROBE_BYTES)  # Keeps UTF-16 and 32 aligned.
             for step in range(count):
                 stream.seek(start + step * stride)
                 yield stream.read(_PROBE_BYTES)

@@ -3,8 +3,10 @@
 import codecs
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import IncrementalNewlineDecoder
+from typing import Any
 
 from headrace.errors import ConfigError, SourceError
 from headrace.producers.byte_source import ByteSource
@@ -14,8 +16,18 @@ from headrace.producers.tables.records import SAMPLE_ROWS, Record
 MAX_LINE_CHARS = 16_000_000
 _SAMPLE_BYTES = 1024 * 1024
 _SAMPLE_SECONDS = 1.0
+_LINES_TO_SETTLE = 10
 _CONTROL = re.compile("[\0-\x08\x0e-\x19]")
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_INVALID_BYTE = "\udc80"  # Half a surrogate pair, which valid text does not have.
+_MARK_INVALID = "headrace.mark"
+
+
+def _mark_invalid(error: Any) -> tuple[str, int]:
+    """Unlike "surrogateescape", this also takes the ASCII bytes in damaged UTF-16."""
+    return _INVALID_BYTE * (error.end - error.start), error.end
+
+
+codecs.register_error(_MARK_INVALID, _mark_invalid)
 
 
 class TextSource:
@@ -38,9 +50,7 @@ class TextSource:
             self.head += lines
             if (full or late) and len(self.head) >= min_lines:
                 self.complete = False
-                for block in source.probes(decoder.bytes_read):
-                    text = block.decode(decoder.encoding, errors="replace")
-                    self.probes.append(re.split("\r\n?|\n", text)[1:-1])
+                self.probes = list(map(decoder.probed_lines, source.probes(decoder.bytes_read)))
                 break
         start = "".join(self.head[:100])
         if len(_CONTROL.findall(start)) > 2 + len(start) / 50:
@@ -59,14 +69,15 @@ class _LineDecoder:
     """An incremental decoder for one pass over a source.
 
     The encoding is detected from the first line that is not ASCII. A damaged line of UTF-8 passes
-    for Windows-1252, so that answer has to hold for the next such line too. There is no lookahead:
-    a file must read the same as it grows.
+    for Windows-1252, so after that answer each such line is detected alone, until ten agree.
+    There is no lookahead: a file must read the same as it grows.
     """
 
     def __init__(self, name: str, encoding: str | None) -> None:
         self.bytes_read = 0
         self.name = name
         self._detecting = not encoding
+        self._votes = Counter[str]()
         self._undecoded = b""
         self._partial = ""
         self._newlines = IncrementalNewlineDecoder(None, translate=True)
@@ -79,6 +90,12 @@ class _LineDecoder:
             yield self._split(block, final=False)
         if lines := self._split(b"", final=True):
             yield lines
+
+    def probed_lines(self, block: bytes) -> list[str]:
+        """Give the whole lines in a block from further on."""
+        decoder = codecs.getincrementaldecoder(self.encoding)(errors="replace")
+        decoder.setstate((b"", self._decoder.getstate()[1]))  # The byte order.
+        return re.split("\r\n?|\n", decoder.decode(block))[1:-1]
 
     def _split(self, block: bytes, final: bool) -> list[str]:
         try:
@@ -101,7 +118,9 @@ class _LineDecoder:
                     self._undecoded = piece
                     return
                 encoding = detect_encoding(piece)
-                self._detecting = encoding == WINDOWS_1252 and self.encoding != WINDOWS_1252
+                self._votes[encoding] += 1
+                is_in_doubt = WINDOWS_1252 in self._votes
+                self._detecting = is_in_doubt and self._votes[encoding] < _LINES_TO_SETTLE
                 self._use(encoding)
             yield self._decoder.decode(piece, final)
 
@@ -111,11 +130,11 @@ class _LineDecoder:
         except LookupError:
             raise ConfigError(f"--encoding: {encoding!r} is not a known text encoding") from None
         self.encoding: str = encoding
-        self._decoder = codecs.getincrementaldecoder(encoding)(errors="surrogateescape")
+        self._decoder = codecs.getincrementaldecoder(encoding)(errors=_MARK_INVALID)
 
 
 def reject_invalid_bytes(record: Record) -> Record:
-    if _ESCAPED_BYTE.search(record.raw):
-        record.raw = _ESCAPED_BYTE.sub("\ufffd", record.raw)
+    if _INVALID_BYTE in record.raw:
+        record.raw = record.raw.replace(_INVALID_BYTE, "\ufffd")
         record.problem = "has bytes that are not valid in the file's encoding; see --encoding"
     return record
