@@ -1,10 +1,14 @@
 """When fast-forest needs numba, and where its machine code is kept."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from headrace.learners import registry
+from headrace.learners.fast_forest.compiled import jit
 from headrace.learners.model import Features
 
 
@@ -35,6 +39,19 @@ registry.create("fast-forest", "classification").learn(Features(), "a")
 """
     log = python(script, NUMBA_DEBUG_CACHE="1")
     assert "data loaded" in log and "saved" not in log
+
+
+def test_a_change_to_any_imported_module_renews_the_machine_code(tmp_path, monkeypatch):
+    compiled = Path(jit.__file__).parent
+    learners = shutil.copytree(compiled.parents[1], tmp_path / "learners")
+    monkeypatch.setattr(jit, "files", lambda package: learners)
+    code = "".join(path.read_text("utf-8") for path in compiled.glob("*.py"))
+    modules = set(re.findall(r"from headrace\.learners\.(\S+) import", code))
+    assert "fast_forest.layout" in modules
+    for module in modules:
+        before = jit._fingerprint()
+        (learners / f"{module.replace('.', '/')}.py").write_text(f"# {module}")
+        assert jit._fingerprint() != before, module
 
 
 def test_compiles_with_nowhere_to_keep_the_result(tmp_path):

@@ -7,7 +7,7 @@ from headrace.errors import ConfigError
 from headrace.learners import registry
 from headrace.learners.model import Features
 from headrace.learners.preprocessing import encoding
-from headrace.learners.river_private import NativeTree
+from headrace.learners.river_private import NativeHoeffdingTreeClassifier
 from tests.learners.streams import loss, numbers_only, run, stored, stream, trained
 
 each_task = pytest.mark.parametrize("task", ["classification", "regression"])
@@ -27,7 +27,7 @@ def test_the_classifier_runs_compiled_trees_with_categories_and_any_limits():
     model = trained(
         "arf", "classification", stream("classification", 100), memory_mb=1, max_depth=3
     )
-    assert {type(tree.native) for tree in model.trees()} == {NativeTree}
+    assert {type(tree.native) for tree in model.trees()} == {NativeHoeffdingTreeClassifier}
 
 
 def test_a_classification_tree_is_the_tree_of_rivers_forest():

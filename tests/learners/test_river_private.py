@@ -1,6 +1,7 @@
 """Only `learners/river_private.py` may use a private part of River."""
 
 import ast
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -64,6 +65,12 @@ def test_no_other_module_uses_a_private_part_of_river():
                 uses[name] = found
     assert "_river_rust" in uses.pop("headrace.learners.river_private")
     assert uses == {}
+
+
+def test_no_other_module_handles_a_compiled_tree():
+    pattern = re.compile(r"\.native\b|Native\w*Tree")
+    users = [path.name for path in SOURCE.rglob("*.py") if pattern.search(path.read_text("utf-8"))]
+    assert users == ["river_private.py"]
 
 
 @pytest.mark.parametrize(

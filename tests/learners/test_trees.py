@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from headrace.learners import registry
 from headrace.learners.model import Features, likeliest
-from headrace.learners.tree.mondrian import MondrianTree
+from headrace.learners.river_private import MondrianTree
 from headrace.learners.tree.node import EncodedTarget
 from tests import needs
 from tests.learners.streams import loss, restored, run, stored, stream, trained
@@ -152,7 +152,7 @@ def test_more_trees_err_less_and_the_seed_matters(name):
 
 def test_a_mondrian_tree_is_rivers(monkeypatch):
     ours, theirs = registry.create("mondrian", "classification"), MondrianTreeClassifier(seed=1)
-    ours.trees = [MondrianTree(ours._new_native(3, Random(1).getrandbits(64)), 3)]
+    ours.trees = [MondrianTree(classifies=True, width=3, seed=Random(1).getrandbits(64))]
     ours.target.indices = {"a": 0, "b": 1}
     monkeypatch.setattr(ours, "_point", lambda point: point)
     for index, (x, y) in enumerate(endless_detail("classification", 200)):

@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from headrace import stored
 from headrace.learners.model import Features
 from headrace.learners.preprocessing.encoding import TreeEncoder
-from headrace.learners.river_private import Detector, dump_native, load_native
+from headrace.learners.river_private import ADWIN, dump_native, is_above_mean, load_native
 from headrace.learners.tree.node import Node
 from headrace.learners.tree.outline import outline
 from headrace.learners.tree.targets import TreeTarget
@@ -72,15 +72,15 @@ T = TypeVar("T", bound=ForestTree)
 
 class ForestMember(Struct, Generic[T]):
     tree: T
-    warning: Detector
-    drift: Detector
+    warning: ADWIN
+    drift: ADWIN
     error: float = 0.5
     """The fading mean of the tree's losses, from 0 to 1."""
     background: T | None = None
 
-    def is_worsening(self, detector: Detector) -> bool:
+    def is_worsening(self, detector: ADWIN) -> bool:
         """Tell a rise from a fall. ADWIN reports both, but an improving tree must be kept."""
-        return self.error * detector.get_width() > detector.get_total()
+        return is_above_mean(self.error, detector)
 
 
 class ForestCounters(Struct):
@@ -185,7 +185,7 @@ class AdaptiveRandomForest(ABC, Generic[T]):
 
     def _new_member(self) -> ForestMember[T]:
         warning, drift = self.parameters.warning_delta, self.parameters.drift_delta
-        return ForestMember(self._new_tree(), Detector(warning), Detector(drift))
+        return ForestMember(self._new_tree(), ADWIN(warning), ADWIN(drift))
 
     def _extend(self) -> None:
         """Give trees that have not split yet a fair draw from inputs that have multiplied."""
@@ -208,15 +208,15 @@ class AdaptiveRandomForest(ABC, Generic[T]):
                     self._on_drift(member)
 
     def _on_warning(self, member: ForestMember[T]) -> None:
-        member.warning = Detector(self.parameters.warning_delta)
+        member.warning = ADWIN(self.parameters.warning_delta)
         if member is not self.members[-1]:
             member.background = self._new_tree()
             self.counters.warnings += 1
 
     def _on_drift(self, member: ForestMember[T]) -> None:
         member.tree, member.background = member.background or self._new_tree(), None
-        member.warning = Detector(self.parameters.warning_delta)
-        member.drift = Detector(self.parameters.drift_delta)
+        member.warning = ADWIN(self.parameters.warning_delta)
+        member.drift = ADWIN(self.parameters.drift_delta)
         self.counters.drifts += member is not self.members[-1]
 
     def _limit_sizes(self) -> None:
@@ -265,8 +265,8 @@ class AdaptiveRandomForest(ABC, Generic[T]):
         self.members = [
             ForestMember(
                 load_tree(member.tree),
-                load_native(Detector(), member.warning),
-                load_native(Detector(), member.drift),
+                load_native(ADWIN(), member.warning),
+                load_native(ADWIN(), member.drift),
                 member.error,
                 member.background and load_tree(member.background),
             )

@@ -10,21 +10,12 @@ from msgspec import Meta, Struct
 
 from headrace import stored
 from headrace.learners.model import Features
-from headrace.learners.river_private import (
-    NativeMondrianClassifier,
-    NativeMondrianRegressor,
-    dump_native,
-    load_native,
-)
+from headrace.learners.river_private import MondrianTree, Point
 from headrace.learners.tree.base import BaseTreeModel
 from headrace.learners.tree.node import EncodedTarget
 from headrace.learners.tree.targets import ClassTarget, NumberTarget
 
-Point = dict[int, float]
-
 _USUAL_ERROR = 0.5  # In deviations of the target.
-_BYTES_PER_NODE = 200  # Beside a range for each input and a count for each class.
-_AGGREGATE, _SPLIT_PURE = True, False  # River's defaults.
 
 
 class MondrianParameters(Struct, frozen=True):
@@ -34,33 +25,10 @@ class MondrianParameters(Struct, frozen=True):
     memory_mb: Annotated[float, Meta(ge=0.1, le=100_000)] = 32.0
 
 
-class MondrianTree:
-    """A compiled tree, with the counts that River's wrapper would keep for it."""
-
-    def __init__(self, native: Any, width: int, classes: int = 1, learned: int = 0) -> None:
-        self.native, self.classes, self.learned = native, classes, learned
-        # The compiled tree adds new inputs to both of these.
-        self.names = list(range(width))
-        self.indices = {name: name for name in self.names}
-
-    def max_nodes(self, max_bytes: float, width: int) -> int:
-        return max(int(max_bytes / (_BYTES_PER_NODE + 16 * width + 8 * self.classes)), 1)
-
-    def learn(self, point: Point, y: float, max_bytes: float, *settings: float) -> None:
-        limit = self.max_nodes(max_bytes, len(point))
-        self.native.learn_one_mapping(
-            point, self.indices, self.names, y, self.learned, *settings, limit
-        )
-        self.learned += 1
-
-    def dump(self) -> stored.trees.MondrianTree:
-        native = dump_native(self.native)
-        return stored.trees.MondrianTree(native, len(self.names), self.classes, self.learned)
-
-
 class _MondrianForest(BaseTreeModel):
     Parameters = MondrianParameters
     parameters: MondrianParameters
+    classifies: bool
 
     def retire(self, names: Set[str]) -> None:
         super().retire(names)
@@ -69,7 +37,7 @@ class _MondrianForest(BaseTreeModel):
             self._reset_trees()
 
     def describe(self) -> dict[str, Any]:
-        trees = [{"leaves": (tree.native.n_nodes() + 1) // 2} for tree in self.trees]
+        trees = [{"leaves": (tree.n_nodes + 1) // 2} for tree in self.trees]
         return super().describe() | {"trees": trees}
 
     def _reset_trees(self) -> None:
@@ -83,11 +51,11 @@ class _MondrianForest(BaseTreeModel):
         point, count = self._point(x), self.parameters.n_models
         width, max_bytes = len(point), self.parameters.memory_mb * 2**20 / count
         # New inputs or classes can take a full tree far beyond its share of memory.
-        trees = [t for t in self.trees if t.native.n_nodes() <= 2 * t.max_nodes(max_bytes, width)]
+        trees = [t for t in self.trees if t.n_nodes <= 2 * t.max_nodes(max_bytes, width)]
         if len(trees) < count:
             random = Random(self.seed << 64 | self.learned)
             for _ in range(len(trees), count):
-                trees.append(MondrianTree(self._new_native(width, random.getrandbits(64)), width))
+                trees.append(MondrianTree(self.classifies, width, random.getrandbits(64)))
         self.trees = trees
         self._learn_point(point, target, max_bytes)
 
@@ -95,60 +63,34 @@ class _MondrianForest(BaseTreeModel):
         return stored.trees.Mondrian([tree.dump() for tree in self.trees])
 
     def _load_trees(self, state: stored.trees.Mondrian) -> None:
-        for tree in state.trees:
-            native = load_native(self._new_native(1, 0), tree.native)
-            self.trees.append(MondrianTree(native, tree.width, tree.classes, tree.learned))
-
-    @abstractmethod
-    def _new_native(self, width: int, seed: int) -> Any: ...
+        self.trees = [MondrianTree.restore(tree, self.classifies) for tree in state.trees]
 
     @abstractmethod
     def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None: ...
 
 
 class MondrianClassifier(_MondrianForest):
-    target_type = ClassTarget
-
-    def _new_native(self, width: int, seed: int) -> NativeMondrianClassifier:
-        return NativeMondrianClassifier(width, 1, seed)
+    target_type, classifies = ClassTarget, True
 
     def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None:
         for tree in self.trees:
-            while tree.classes <= target.component:
-                tree.native.add_class()
-                tree.classes += 1
-            settings = self.parameters.step, _AGGREGATE, _dirichlet(tree), _SPLIT_PURE
-            tree.learn(point, target.component, max_bytes, *settings)
+            tree.learn_class(point, target.component, max_bytes, self.parameters.step)
 
     def _predict(self, x: Features) -> Any:
-        point, classes, votes = self._point(x), list(self.target.indices.values()), []
-        for tree in self.trees:
-            known = classes[: tree.classes]
-            shares = tree.native.predict_proba_mapping(
-                point, tree.indices, known, known, _dirichlet(tree), _AGGREGATE
-            )
-            votes.append([*shares.values(), *[0.0] * (len(classes) - len(known))])
+        point, classes = self._point(x), list(self.target.indices.values())
+        votes = [tree.predict_proba(point, classes) for tree in self.trees]
         return self.target.decode(list(map(fsum, zip(*votes, strict=True))))
 
 
 class MondrianRegressor(_MondrianForest):
-    target_type = NumberTarget
-
-    def _new_native(self, width: int, seed: int) -> NativeMondrianRegressor:
-        return NativeMondrianRegressor(width, seed)
+    target_type, classifies = NumberTarget, False
 
     def _learn_point(self, point: Point, target: EncodedTarget, max_bytes: float) -> None:
         # Weigh squared errors against a usual one, whatever the target's units.
         step = self.parameters.step / (_USUAL_ERROR * self.target.deviation()) ** 2
         for tree in self.trees:
-            tree.learn(point, target.value, max_bytes, step, _AGGREGATE)
+            tree.learn_number(point, target.value, max_bytes, step)
 
     def _predict(self, x: Features) -> Any:
         point = self._point(x)
-        votes = [t.native.predict_mapping(point, t.indices, _AGGREGATE) for t in self.trees]
-        return self.target.decode(votes)
-
-
-def _dirichlet(tree: MondrianTree) -> float:
-    """Spread one example over the classes. River's half for each would drown a small leaf."""
-    return 1 / max(tree.classes, 2)
+        return self.target.decode([tree.predict_number(point) for tree in self.trees])

@@ -50,7 +50,9 @@ def _kept_on_disk(function: Callable[..., Any]) -> Any:
 
 
 def _fingerprint() -> str:
-    package = files("headrace.learners.fast_forest")
-    sources = [package / "layout.py", *(package / "compiled").iterdir()]
+    learners = files("headrace.learners")
+    # Compiled code holds the constants that it imports, so their modules count too.
+    imported = learners / "fast_forest/layout.py", learners / "preprocessing/frozen_scaling.py"
+    sources = [*imported, *(learners / "fast_forest/compiled").iterdir()]
     texts = sorted(source.read_bytes() for source in sources if source.name.endswith(".py"))
     return sha256(b"".join(texts)).hexdigest()[:12]
