@@ -25,8 +25,10 @@ from headrace.learners.tree.targets import TreeTarget
 _ERROR_FADE = 0.03
 _REVIEW_EVERY = 200  # Events between checks of the trees' sizes and of the challenger.
 _LONGEST_TRIAL = 32  # In reviews.
-_CLEAR_WIN = 0.5  # The challenger must have less than this share of a voter's error.
-_OUTGROWN = 1.25  # A tree with no split is replaced once there are this many times more inputs.
+_PROMOTION_RATIO = 0.5  # The challenger must have less than this share of a voter's error.
+_MAX_WIDTH_RATIO = (
+    1.25  # A tree with no split is replaced once there are this many times more inputs.
+)
 
 
 class ForestParameters(Struct, frozen=True):
@@ -190,8 +192,8 @@ class AdaptiveRandomForest(ABC, Generic[T]):
     def _extend(self) -> None:
         """Give trees that have not split yet a fair draw from inputs that have multiplied."""
         for member in self.members:
-            is_outgrown = self.width >= _OUTGROWN * member.tree.initial_width
-            if is_outgrown and len(member.tree.leaf_depths()) == 1:
+            is_too_narrow = self.width >= _MAX_WIDTH_RATIO * member.tree.initial_width
+            if is_too_narrow and len(member.tree.leaf_depths()) == 1:
                 member.tree = self._new_tree()
 
     def _learn_members(self, example: Any, y: float, losses: Sequence[float]) -> None:
@@ -232,7 +234,7 @@ class AdaptiveRandomForest(ABC, Generic[T]):
         counters.trial_age += 1
         # Trials last 1, 2, 1, 4, 1, 2, 1, 8... reviews: many quick draws, and some deep trees.
         trial_length = min(counters.trial & -counters.trial, _LONGEST_TRIAL)
-        if challenger.error < _CLEAR_WIN * voters[worst].error:
+        if challenger.error < _PROMOTION_RATIO * voters[worst].error:
             self.members[worst] = challenger
             counters.promotions += 1
         elif counters.trial_age < trial_length:

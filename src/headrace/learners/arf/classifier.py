@@ -12,7 +12,7 @@ from headrace.learners.preprocessing.encoding import Row
 from headrace.learners.river_private import BYTES_PER_GAUSSIAN, ClassificationTree
 from headrace.learners.tree.targets import ClassTarget
 
-_SHARPNESS = 4  # A tree's vote weighs its recent accuracy to this power.
+_VOTE_EXPONENT = 4  # A tree's vote weighs its recent accuracy to this power.
 _MIN_LEAVES = 16  # A leaf draws fewer inputs if the tree could not hold this many leaves.
 
 
@@ -64,7 +64,7 @@ class ForestClassifier(AdaptiveRandomForest[ClassificationTree]):
         return self.encoder.encode(x, missing=nan)
 
     def _combine(self, votes: list[list[float]]) -> Any:
-        weights = [(1 - member.error) ** _SHARPNESS for member in self.members[:-1]]
+        weights = [(1 - member.error) ** _VOTE_EXPONENT for member in self.members[:-1]]
         by_class = zip(*votes, strict=True)
         return self.target.decode([sum(map(mul, weights, shares)) for shares in by_class])
 

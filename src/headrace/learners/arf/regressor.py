@@ -16,7 +16,7 @@ from headrace.learners.preprocessing.frozen_scaling import ROUNDER, FrozenScaler
 from headrace.learners.preprocessing.scaling import TargetScaler
 from headrace.learners.tree.targets import NumberTarget
 
-_SHARPNESS = 2  # A tree's vote weighs one over its recent loss to this power.
+_VOTE_EXPONENT = 2  # A tree's vote weighs one over its recent loss to this power.
 
 
 class ForestRegressor(AdaptiveRandomForest[RegressionTree]):
@@ -60,7 +60,7 @@ class ForestRegressor(AdaptiveRandomForest[RegressionTree]):
         return LeafInputs(row, scores, scores / dot(scores, scores))
 
     def _combine(self, votes: list[float]) -> Any:
-        weights = [(member.error + 1e-9) ** -_SHARPNESS for member in self.members[:-1]]
+        weights = [(member.error + 1e-9) ** -_VOTE_EXPONENT for member in self.members[:-1]]
         return self.target.decode([fsum(map(mul, weights, votes)) / fsum(weights)])
 
     def _score(self, votes: list[float], y: float) -> tuple[float, list[float]]:

@@ -196,12 +196,15 @@ class RegressionTree:
 
     def limit(self, max_bytes: float) -> bool:
         leaves = self._leaves()
-        lasting = len(leaves) * (_BYTES_PER_LEAF + 8 * self.width)
-        if self.growing and lasting + 4 * sum(len(leaf.examples) for leaf in leaves) >= max_bytes:
+        leaf_bytes = len(leaves) * (_BYTES_PER_LEAF + 8 * self.width)
+        if (
+            self.growing
+            and leaf_bytes + 4 * sum(len(leaf.examples) for leaf in leaves) >= max_bytes
+        ):
             self.growing = False
             for leaf in leaves:
                 leaf.clear_examples()
-        return lasting > 2 * max_bytes and len(leaves) > 1
+        return leaf_bytes > 2 * max_bytes and len(leaves) > 1
 
     def dump(self) -> stored.trees.RegressionTree:
         nodes = list(map(_dump_node, self._nodes()))

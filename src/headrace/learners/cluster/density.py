@@ -109,7 +109,7 @@ class Density(WindowedModel[_Cores, str]):
     def refit(self, random: Random) -> _Cores:
         self._noise_run = 0
         space = Space.fit(self.rows, self.parameters.scaled)
-        coordinates, kept, points = _well_filled(space.points(self.rows))
+        coordinates, kept, points = _without_sparse(space.points(self.rows))
         distances = np.sqrt(squared_distances(points, points))
         min_samples = self.parameters.min_samples or max(5, isqrt(len(points) // 6))
         if radius := self.parameters.radius:
@@ -141,7 +141,7 @@ class Density(WindowedModel[_Cores, str]):
         return 1.0 if self.parameters.scaled else max(space.units, default=0.0) or 1.0
 
 
-def _well_filled(points: Array) -> tuple[list[int], list[int], Array]:
+def _without_sparse(points: Array) -> tuple[list[int], list[int], Array]:
     """Pick the usual coordinates and the fuller rows: a row with gaps could bridge clusters."""
     counts = (~np.isnan(points)).sum(axis=0)
     coordinates = np.flatnonzero(2 * counts >= counts.max(initial=0))

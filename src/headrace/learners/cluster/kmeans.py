@@ -17,11 +17,11 @@ from headrace.learners.neighbors.space import Array, Space, squared_distances
 
 Members = NDArray[np.intp]
 
-_ROUNDS = 15
+_ITERATIONS = 15
 _CANDIDATES = 4
-_BETTER = 0.98  # A fresh start replaces the centres only at this share of their inertia.
+_RESTART_RATIO = 0.98  # A fresh start replaces the centres only at this share of their inertia.
 _OUTLIER = 4.0  # An outlier is this many times further out than all but
-_FEW = 0.03  # this share of the rows.
+_OUTLIER_SHARE = 0.03  # this share of the rows.
 _MIN_CLUSTER = 5  # This many outliers close together are a cluster.
 _UNCLIPPED = 1e100  # Clipped at the inliers limit, unrelated huge values would seem close.
 
@@ -70,7 +70,7 @@ class KMeans(ReservoirModel[_Centres]):
             members = self.fit.members(self.rows)[inliers]
             old_names = [self.fit.names[cluster] for cluster in members.tolist()]
             moved, moved_inertia = _lloyd(points, members)
-            if inertia >= _BETTER * moved_inertia and len(moved) >= len(centres):
+            if inertia >= _RESTART_RATIO * moved_inertia and len(moved) >= len(centres):
                 centres = moved
         names = inherit_names(len(centres), _nearest(points, centres).tolist(), old_names)
         return _Centres(space, centres.tolist(), names)
@@ -91,7 +91,7 @@ def _lloyd(points: Array, members: Members) -> tuple[Array, float]:
     """Run Lloyd's rounds from a first assignment. Give the centres and their inertia."""
     present = ~np.isnan(points)
     filled = np.where(present, points, 0.0)
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         clusters = [members == cluster for cluster in np.flatnonzero(np.bincount(members))]
         sums = np.array([filled[inside].sum(axis=0) for inside in clusters])
         counts = np.array([present[inside].sum(axis=0) for inside in clusters])
@@ -133,4 +133,4 @@ def _inliers(space: Space, rows: Sequence[Features]) -> NDArray[np.bool_]:
 
 
 def _high_quantile(sizes: Array) -> float:
-    return float(np.sort(sizes)[int((len(sizes) - 1) * (1 - _FEW))])
+    return float(np.sort(sizes)[int((len(sizes) - 1) * (1 - _OUTLIER_SHARE))])

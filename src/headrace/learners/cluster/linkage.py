@@ -56,14 +56,14 @@ def hdbscan(distances: Array, min_samples: int) -> list[Cluster]:
     gap_ratio = _gap_ratio(ordered, min_samples)
     groups = [_Group([point], [core]) for point, core in enumerate(core_distances.tolist())]
 
-    def stands_out(group: _Group, radius: float) -> bool:
+    def is_cluster(group: _Group, radius: float) -> bool:
         tightest = group.tightest
         return group.divided or (len(tightest) == min_samples and tightest[-1] * gap_ratio < radius)
 
     found: list[tuple[list[int], float]] = []
     for radius, one, other in _spanning_tree(distances, core_distances):
         small, large = sorted((groups[one], groups[other]), key=lambda group: len(group.points))
-        if stands_out(small, radius) and stands_out(large, radius):
+        if is_cluster(small, radius) and is_cluster(large, radius):
             found += [(g.points.copy(), radius) for g in (large, small) if not g.divided]
             large.divided = True
         large.divided |= small.divided

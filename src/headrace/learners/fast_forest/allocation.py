@@ -80,7 +80,7 @@ def start(forest: FlatForest, seed: int) -> None:
     """Set up a forest that has learned nothing."""
     head = forest.head
     head["seed"] = head["random"] = seed % 2**64
-    head["trust"][0, layout.LASTING] = 1.0
+    head["trust"][0, layout.LONG_RUN] = 1.0
     forest.members["voter"] = 2 * np.arange(len(forest.members))
     if forest.settings["classifies"][0]:
         head["floor"], head["ceiling"], head["highest"] = _LEAST_SHARE, 1.0, 1.0

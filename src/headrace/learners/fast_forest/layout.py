@@ -18,7 +18,7 @@ UNSEEN = -1.0
 """The code of a value that has never been learned. It is treated as a new code is."""
 
 # The experts whose predictions are blended: two estimates in the leaves, and two linear models.
-LASTING, FADING, STEADY_LINEAR, QUICK_LINEAR = range(4)
+LONG_RUN, FADING, STEADY_LINEAR, QUICK_LINEAR = range(4)
 EXPERTS = 4
 
 NO_EVENT = -(2**62)
@@ -104,7 +104,7 @@ class FlatForest(NamedTuple):
     nodes: Records
     """By tree and node."""
     estimates: Floats
-    """By tree, node, LASTING or FADING, and output."""
+    """By tree, node, LONG_RUN or FADING, and output."""
     window: Floats
     """The latest events, in a ring: the target and then the inputs."""
     links: NDArray[np.uint16]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from headrace.learners.fast_forest.columns import RowPacker
-from headrace.learners.fast_forest.layout import CODE, LASTING, NUMBER, FlatForest, Record
+from headrace.learners.fast_forest.layout import CODE, LONG_RUN, NUMBER, FlatForest, Record
 
 _SHOWN_DEPTH = 4
 _EXPERTS = "lasting leaves", "fading leaves", "steady line", "quick line"
@@ -39,7 +39,7 @@ class _TreeOutline:
         head, size = forest.head[0], forest.trees["size"][tree]
         self.nodes, self.columns, self.classes = forest.nodes[tree, :size], columns, classes
         self.kinds = forest.inputs["kind"]
-        estimates = forest.estimates[tree, :size, LASTING, : forest.settings["outputs"][0]]
+        estimates = forest.estimates[tree, :size, LONG_RUN, : forest.settings["outputs"][0]]
         self.counts = self.nodes["count"].astype(np.int64)
         self.sums = estimates.clip(head["floor"], head["ceiling"]) * self.counts[:, None]
         for depth in reversed(range(self.nodes["depth"].max())):

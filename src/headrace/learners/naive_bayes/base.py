@@ -14,7 +14,7 @@ from headrace.learners.naive_bayes.number_counts import NumberTable, number_key
 from headrace.learners.softmax import softmax
 
 Evidence = Iterator[tuple[str, list[float]]]
-"""For each fact about an event, its name and its log likelihood in each class."""
+"""For each feature of an event, its name and its log likelihood in each class."""
 Keys = Iterator[tuple[CountTable, str, str]]
 """Where an event is counted: a table, a column and a value."""
 
@@ -81,12 +81,12 @@ class CountedNB(ABC):
             table.merge(other.tables[name])
 
     def explain(self, x: Features, label: str, limit: int) -> Reasons:
-        """Give each fact's log likelihood ratio, for `label` against the runner-up."""
+        """Give each feature's log likelihood ratio, for `label` against the runner-up."""
         other = runner_up(self.predict(x), label)
         if other is None:
             return []
         evidence = self._evidence(x, [label, other])
-        return top_weights({fact: ours - theirs for fact, (ours, theirs) in evidence}, limit)
+        return top_weights({feature: ours - theirs for feature, (ours, theirs) in evidence}, limit)
 
     def describe(self) -> dict[str, Any]:
         counts, total = dict(sorted(self.classes.items())), self.classes.total()

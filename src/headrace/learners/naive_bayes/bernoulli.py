@@ -27,18 +27,18 @@ class BernoulliNB(CountedNB):
 
     def describe(self) -> dict[str, Any]:
         ratios: dict[str, dict[str, float]] = {label: {} for label in sorted(self.classes)}
-        for fact, counts, totals in self._facts():
+        for feature, counts, totals in self._binary_features():
             seen, everything = sum(counts.values()), sum(totals.values())
             for label, count in counts.items():
                 if count and label in ratios:
                     # Adding one, not alpha, keeps terms that were seen once from the top.
                     total = totals.get(label, 0)
                     outside = _log_share(seen - count, everything - total, 1)
-                    ratios[label][fact] = _log_share(count, total, 1) - outside
+                    ratios[label][feature] = _log_share(count, total, 1) - outside
         telling = {label: top_positive(ratios[label]) for label in ratios}
         return super().describe() | {"telling": telling}
 
-    def _facts(self) -> Iterator[tuple[str, Counts, Counts]]:
+    def _binary_features(self) -> Iterator[tuple[str, Counts, Counts]]:
         for name, term, counts in self.tables["terms"].entries():
             yield name + term, counts, self.tables["examples"].column(name).totals
         for name, column in self.numbers.columns.items():
@@ -59,8 +59,8 @@ class BernoulliNB(CountedNB):
                 yield from self._presence(name, terms, labels, is_text=name in x.texts)
         for name, number in x.numbers.items():
             if len((column := self.numbers.column(name)).values) > 1:
-                (fact, counts), totals = _half(name, column, number_key(number)), column.totals
-                yield fact, [_log_share(counts[c], totals.get(c, 0), self.alpha) for c in labels]
+                (feature, counts), totals = _half(name, column, number_key(number)), column.totals
+                yield feature, [_log_share(counts[c], totals.get(c, 0), self.alpha) for c in labels]
 
     def _presence(self, name: str, terms: list[str], labels: list[str], is_text: bool) -> Evidence:
         column, alpha = self.tables["terms"].columns[name], self.alpha

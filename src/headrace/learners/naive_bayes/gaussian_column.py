@@ -10,7 +10,9 @@ from headrace.learners.preprocessing.scaling import RESOLUTION
 from headrace.learners.river_private import Gaussian, dump_native, load_native
 
 _LOWEST = -1e250  # Log densities above this can be added up without overflow.
-_SELDOM = 0.05  # A column has hardly varied if less than this share of its values were changes.
+_NEAR_CONSTANT = (
+    0.05  # A column has hardly varied if less than this share of its values were changes.
+)
 _FAR = 3.0  # In deviations.
 
 
@@ -31,7 +33,7 @@ class GaussianColumn:
         variance = overall.variance
         if not variance:
             return None
-        if self.changes < _SELDOM * overall.n_samples:
+        if self.changes < _NEAR_CONSTANT * overall.n_samples:
             if not _varies(overall):
                 return None
             if shares := self._log_shares(value, labels):

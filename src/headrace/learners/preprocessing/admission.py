@@ -15,9 +15,9 @@ MAX_ADMITTED = 10_000
 _WARM_UP_EVENTS, _WARM_UP_COLUMNS = 32, 1_000
 _FEW_NEW, _FEW_NEW_EVENTS = 16, 1_000  # So many columns in about so many events.
 # Otherwise it must recur: more often in a burst that would double the number of columns.
-_SIGHTINGS, _BURST_SIGHTINGS = 2, 100
+_MIN_COUNT, _MIN_COUNT_IN_BURST = 2, 100
 _BURST = 64
-_SHORTEST_SPAN = 16  # Events from the first of those sightings to the last.
+_SHORTEST_SPAN = 16  # Events from the first of those occurrences to the last.
 _MAX_WAITING = 20_000
 _LONGEST_WAIT = 2_000  # A column that has not recurred in this many events is dropped,
 _ALWAYS_WAITING = 256  # unless the waiting are as few as this.
@@ -25,14 +25,16 @@ _ALWAYS_WAITING = 256  # unless the waiting are as few as this.
 _REVIEW_EVERY = 64
 _MISSED_GAPS = 8
 _SHORTEST_ABSENCE, _LONGEST_ABSENCE = 256, 100_000
-_SEASON = 64  # A column that came more than twice, over this many events, may be seasonal.
+_MIN_SEASONAL_SPAN = (
+    64  # A column that came more than twice, over this many events, may be seasonal.
+)
 
 _HUGE_TEXT = 4  # A text this many times longer than any before in its column is cut,
 _SHORT_TEXT = 250  # counting those as at least this long,
-_TEXTS_SETTLE = 20  # once the column is this many events old.
+_TEXT_WARM_UP = 20  # once the column is this many events old.
 
 
-class Sightings(Struct, gc=False):
+class Occurrences(Struct, gc=False):
     """When a column came, by event number. Once admitted, it counts once between reviews."""
 
     first: int
@@ -52,16 +54,16 @@ class Sightings(Struct, gc=False):
         return event - self.last > min(max(patience, _SHORTEST_ABSENCE), _LONGEST_ABSENCE)
 
     def may_return(self, event: int) -> bool:
-        had_season = self.count > 2 and self.last - self.first >= _SEASON
-        return had_season and event - self.last <= _LONGEST_ABSENCE
+        is_seasonal = self.count > 2 and self.last - self.first >= _MIN_SEASONAL_SPAN
+        return is_seasonal and event - self.last <= _LONGEST_ABSENCE
 
 
 class AdmissionState(Struct):
     events: int = 0
     novelty: float = 0.0
     """A fading count of the columns that came without being admitted before."""
-    admitted: dict[str, Sightings] = {}
-    waiting: dict[int, Sightings] = {}
+    admitted: dict[str, Occurrences] = {}
+    waiting: dict[int, Occurrences] = {}
     """By a hash of the name, so that a flood of long names takes little memory."""
 
 
@@ -105,10 +107,10 @@ class Admission:
         state, new = self.state, []
         last_review = (state.events - 1) // _REVIEW_EVERY * _REVIEW_EVERY
         for name in _names(x):
-            if sightings := state.admitted.get(name):
+            if occurrences := state.admitted.get(name):
                 self._counted.add(name)
-                if sightings.last <= last_review:
-                    sightings.add(state.events)
+                if occurrences.last <= last_review:
+                    occurrences.add(state.events)
             else:
                 new.append(name)
         if new:
@@ -119,7 +121,7 @@ class Admission:
         seen, text = self.state.admitted[name], x.texts[name]
         usual = max(seen.longest, _SHORT_TEXT)
         is_huge = min(len(text), MAX_CHARACTERS) > _HUGE_TEXT * usual
-        if not is_huge or self.state.events - seen.first < _TEXTS_SETTLE:
+        if not is_huge or self.state.events - seen.first < _TEXT_WARM_UP:
             seen.longest = len(text)
             return x
         seen.longest = 2 * usual  # If texts stay so long, they are soon read whole.
@@ -132,8 +134,8 @@ class Admission:
             if key in state.waiting:
                 state.waiting[key].add(state.events)
             else:
-                state.waiting[key] = Sightings(state.events, state.events)
-        needed = self._sightings_needed([state.waiting[key].count for key in keys])
+                state.waiting[key] = Occurrences(state.events, state.events)
+        needed = self._min_count([state.waiting[key].count for key in keys])
         # A key that is a session's id recurs too, but not for long.
         span = min(state.events // 8, _SHORTEST_SPAN) if needed > 1 else 0
         for name, key in zip(names, keys, strict=True):
@@ -144,7 +146,7 @@ class Admission:
         if len(state.waiting) > 2 * _MAX_WAITING:
             self._keep_waiting(_MAX_WAITING)
 
-    def _sightings_needed(self, counts: list[int]) -> int:
+    def _min_count(self, counts: list[int]) -> int:
         state = self.state
         if (
             state.events <= _WARM_UP_EVENTS
@@ -156,7 +158,7 @@ class Admission:
             return 1
         is_burst = sum(count > 1 for count in counts) > max(_BURST, len(state.admitted))
         # A new stream has little to lose, and may be a short table.
-        return min(2 + state.events // 8, _BURST_SIGHTINGS) if is_burst else _SIGHTINGS
+        return min(2 + state.events // 8, _MIN_COUNT_IN_BURST) if is_burst else _MIN_COUNT
 
     def _review(self) -> list[str]:
         state = self.state
@@ -166,7 +168,7 @@ class Admission:
         for name in retired:
             # If it returns, the gap shows how long to wait for it next time.
             last = state.admitted.pop(name).last
-            state.waiting[_key(name)] = Sightings(last, last)
+            state.waiting[_key(name)] = Occurrences(last, last)
         if len(state.waiting) > _ALWAYS_WAITING:
             oldest = state.events - _LONGEST_WAIT
             recent = sum(seen.last >= oldest for seen in state.waiting.values())
@@ -180,8 +182,8 @@ class Admission:
         stopped = [name for name, seen in admitted.items() if seen.has_stopped(event)]
         passed = [name for name in stopped if not admitted[name].may_return(event)]
         seasonal, coming = len(stopped) - len(passed), len(admitted) - len(stopped)
-        is_crowded = seasonal > max(_BURST, coming) or len(admitted) >= MAX_ADMITTED
-        return stopped if is_crowded else passed
+        are_too_many = seasonal > max(_BURST, coming) or len(admitted) >= MAX_ADMITTED
+        return stopped if are_too_many else passed
 
     def _keep_waiting(self, count: int) -> None:
         latest_first = sorted(self.state.waiting.items(), key=lambda item: -item[1].last)

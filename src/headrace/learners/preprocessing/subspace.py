@@ -13,9 +13,9 @@ from headrace import stored
 
 Array = NDArray[np.float64]
 
-_SPARE = 6  # Oversampling: extra directions, in which a new component can grow.
+_OVERSAMPLING = 6  # Oversampling: extra directions, in which a new component can grow.
 _MEMORY = 10_000
-_GOOD_ENOUGH = 0.995  # Axes stay put while they explain this share of what the best would.
+_MIN_EXPLAINED = 0.995  # Axes stay put while they explain this share of what the best would.
 _MAX_ITERATIONS = 3
 _EPSILON = 1e-6
 _SHORTEST = 1e-3  # Less than this is left of a direction that lay in retired columns.
@@ -62,7 +62,7 @@ class Subspace:
         """Keep only the marked columns, and the covariance among them."""
         old, moments, width = self._basis[:, stays], self._moments, int(stays.sum())
         self.axes = _independent(self.axes[:, stays], min(self._wanted, width))
-        self._basis = _independent(old, min(self._wanted + _SPARE, width))
+        self._basis = _independent(old, min(self._wanted + _OVERSAMPLING, width))
         within = dots(self._basis, old)
         self._moments = dots(dots(within, moments), within)
         untracked = max(self._total - float(moments.trace()), 0.0) * width / (len(stays) or 1)
@@ -87,7 +87,7 @@ class Subspace:
 
     def _axes_are_good(self) -> bool:
         best = np.sort(self._moments.diagonal())[::-1][: len(self.axes)]
-        return bool((self._variances().cumsum() >= _GOOD_ENOUGH * best.cumsum()).all())
+        return bool((self._variances().cumsum() >= _MIN_EXPLAINED * best.cumsum()).all())
 
     def _iterated(self, vectors: Array, images: Array) -> Array:
         # Epsilon keeps a direction that has no variance yet.
@@ -97,7 +97,7 @@ class Subspace:
         known = self._basis.shape[1]
         if width > known:
             self.axes = _extended(self.axes, min(self._wanted, width), width)
-            self._basis = _extended(self._basis, min(self._wanted + _SPARE, width), width)
+            self._basis = _extended(self._basis, min(self._wanted + _OVERSAMPLING, width), width)
             self._moments = np.pad(self._moments, (0, len(self._basis) - len(self._moments)))
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from headrace.learners.text.words import plain, words
 
-# One mask for each length of n-gram, or run, from one byte to four.
-_RUNS = np.array([[0xFF], [0xFFFF], [0xFFFFFF], [0xFFFFFFFF]], np.uint32)
+# One mask for each length of n-gram, from one byte to four.
+_NGRAM_MASKS = np.array([[0xFF], [0xFFFF], [0xFFFFFF], [0xFFFFFFFF]], np.uint32)
 _GOLDEN_RATIO = np.array(0x9E3779B1, np.uint32)
 _WORDS_SHARE = 0.85
 _CHUNK = re.compile(rb"\s*\S+")
@@ -22,9 +22,9 @@ def name_hash(name: str) -> int:
 
 
 class HashedText:
-    """The 32-bit hashes of a text's words and runs, and the value that each one has.
+    """The 32-bit hashes of a text's words and n-grams, and the value that each one has.
 
-    Words and runs are each L2-normalised, so a long text weighs no more than a short one.
+    Words and n-grams are each L2-normalised, so a long text weighs no more than a short one.
     """
 
     def __init__(self, column: str, text: str, max_length: int) -> None:
@@ -40,16 +40,16 @@ class HashedText:
         self._bytes = f" {text} ".encode()[: max_length + 2]
         # Overlapping four-byte numbers, one starting at each byte.
         windows = np.ndarray(len(self._bytes), "<u4", self._bytes + b"   ", 0, (1,))
-        self._runs = ((windows & _RUNS) ^ salt) * _GOLDEN_RATIO
-        self.ngram_hashes = _distinct(self._runs)
+        self._ngrams = ((windows & _NGRAM_MASKS) ^ salt) * _GOLDEN_RATIO
+        self.ngram_hashes = _distinct(self._ngrams)
         self.ngram_value = 1 / sqrt(len(self.ngram_hashes))
 
     def by_word(self, weights: NDArray[np.float64]) -> dict[str, float]:
         """Share out the weights of `word_hashes` and then `ngram_hashes` among the text's words."""
-        of_words, of_runs = np.split(weights, [len(self.words)])
+        of_words, of_ngrams = np.split(weights, [len(self.words)])
         shares = dict(zip(self.words, of_words.tolist(), strict=True))
-        runs = np.searchsorted(self.ngram_hashes, self._runs)
-        by_byte = (of_runs / np.bincount(runs.ravel()))[runs].sum(axis=0)
+        ngrams = np.searchsorted(self.ngram_hashes, self._ngrams)
+        by_byte = (of_ngrams / np.bincount(ngrams.ravel()))[ngrams].sum(axis=0)
         trimmed = self._bytes.rstrip()
         shares[self.words[-1]] += float(by_byte[len(trimmed) :].sum())
         for chunk in _CHUNK.finditer(trimmed):

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from headrace.learners.tree.node import HEAD, BinarySplit, Node, Table
+from headrace.learners.tree.node import FIRST_INPUT, BinarySplit, Node, Table
 
 MIN_SIDE = 3
 """Examples on each side of a split."""
@@ -80,7 +80,7 @@ def grow(
 
 
 def partition(table: Table, split: BinarySplit) -> tuple[Table, Table]:
-    values = table[:, HEAD + split.input]
+    values = table[:, FIRST_INPUT + split.input]
     left = (values <= split.threshold + split.slack) | (np.isnan(values) & split.missing_left)
     return table[left], table[~left]
 
@@ -88,7 +88,7 @@ def partition(table: Table, split: BinarySplit) -> tuple[Table, Table]:
 def _split_at(best: SplitCandidate, table: Table) -> BinarySplit:
     if best.below == inf:
         return BinarySplit(best.input, inf, Node(), Node())
-    values, gap = table[:, HEAD + best.input], best.above - best.below
+    values, gap = table[:, FIRST_INPUT + best.input], best.above - best.below
     missing_left = bool((values <= best.below).sum() > (values > best.below).sum())
     threshold, slack = best.below + gap / 2, gap / 1e6
     if threshold + slack >= best.above:  # No float lies between the two.
@@ -98,7 +98,7 @@ def _split_at(best: SplitCandidate, table: Table) -> BinarySplit:
 
 def _best_split(table: Table, sums: dict[int, float]) -> SplitCandidate | None:
     """Try every threshold of every input, and whether the input is missing."""
-    missing = np.isnan(table[:, HEAD:])
+    missing = np.isnan(table[:, FIRST_INPUT:])
     # Skip an input that was missing only before it first came: that would split on time.
     gappy = np.flatnonzero((missing[1:] > missing[:-1]).any(axis=0))
     best = _best_threshold(np.hstack([table, missing[:, gappy]]) if len(gappy) else table, sums)
@@ -109,15 +109,15 @@ def _best_split(table: Table, sums: dict[int, float]) -> SplitCandidate | None:
 
 def _best_threshold(table: Table, sums: dict[int, float]) -> SplitCandidate | None:
     """Score each input's thresholds on the examples that have that input."""
-    if len(table) < 2 * MIN_SIDE or (table[:, 1:HEAD] == table[0, 1:HEAD]).all():
+    if len(table) < 2 * MIN_SIDE or (table[:, 1:FIRST_INPUT] == table[0, 1:FIRST_INPUT]).all():
         return None
     counts = np.bincount(table[:, 1].astype(np.intp))
     commonest = (-counts).argsort(kind="stable")[:_MAX_CLASSES].tolist()
     sums = {component: sums[component] for component in commonest if counts[component] >= MIN_SIDE}
     if not sums:
         return None
-    order = table[:, HEAD:].argsort(axis=0, kind="stable")  # Missing values come last.
-    values = np.take_along_axis(table[:, HEAD:], order, axis=0)
+    order = table[:, FIRST_INPUT:].argsort(axis=0, kind="stable")  # Missing values come last.
+    values = np.take_along_axis(table[:, FIRST_INPUT:], order, axis=0)
     present = ~np.isnan(values)
     allowed = values[:-1] < values[1:]
     allowed[: MIN_SIDE - 1] = allowed[1 - MIN_SIDE :] = False

@@ -14,7 +14,7 @@ from headrace.learners.tree.growth import (
     partition,
     passes_hoeffding_test,
 )
-from headrace.learners.tree.node import HEAD, EncodedTarget, LeafExamples, Node, score_splits
+from headrace.learners.tree.node import FIRST_INPUT, EncodedTarget, LeafExamples, Node, score_splits
 
 _MAX_EXAMPLES = 1_000  # In one node's buffer.
 _MIN_TO_FIX = 200  # The test chooses an input. Its threshold needs examples too.
@@ -44,7 +44,7 @@ class HoeffdingTree:
         for depth, node in enumerate(path):
             node.add(target, weight)
             if (examples := node.examples) is not None:
-                if len(examples) > capacity and HEAD + len(row) > examples.columns:
+                if len(examples) > capacity and FIRST_INPUT + len(row) > examples.columns:
                     examples.replace(examples.table()[-capacity:])  # Before widening them all.
                 examples.add(weight, target, row)
                 if len(examples) >= capacity or examples.fresh >= self._grace_period(examples):
@@ -85,7 +85,7 @@ class HoeffdingTree:
         self.next_review = 0
 
     def _capacity(self, width: int) -> int:
-        affordable = int(self.max_bytes / (_MIN_BUFFERS * 8 * (HEAD + width)))
+        affordable = int(self.max_bytes / (_MIN_BUFFERS * 8 * (FIRST_INPUT + width)))
         return max(min(affordable, _MAX_EXAMPLES), 4 * MIN_SIDE)
 
     def _grace_period(self, examples: LeafExamples) -> float:
@@ -123,7 +123,9 @@ class HoeffdingTree:
         if self.used_bytes > 2 * self.max_bytes and self.root.split:
             self._clear()  # New classes have enlarged every node.
             return
-        buffers = max(int((self.max_bytes - self.used_bytes) / (8 * (HEAD + width) * capacity)), 1)
+        buffers = max(
+            int((self.max_bytes - self.used_bytes) / (8 * (FIRST_INPUT + width) * capacity)), 1
+        )
         frontier.sort(key=lambda node: node.failed_at - node.count)
         for rank, node in enumerate(frontier):
             if rank >= buffers:

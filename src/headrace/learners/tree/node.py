@@ -12,7 +12,7 @@ from headrace.learners.preprocessing.encoding import Row
 
 Table = NDArray[np.float64]
 """For each example its weight, its target's component and value, and its inputs. NaN is missing."""
-HEAD = 3
+FIRST_INPUT = 3
 """The columns of a table before the inputs."""
 
 _MEMORY = 1_000  # Means and savings weigh about this many recent examples.
@@ -30,7 +30,7 @@ class EncodedTarget(NamedTuple):
 
 
 class LeafExamples(Struct, gc=False):
-    columns: int = HEAD
+    columns: int = FIRST_INPUT
     cells: bytearray = field(default_factory=bytearray)
     fresh: int = 0
     """How many came since the node last looked for a split."""
@@ -39,14 +39,14 @@ class LeafExamples(Struct, gc=False):
         return len(self.cells) // (8 * self.columns)
 
     def add(self, weight: float, target: EncodedTarget, row: Row) -> None:
-        if (new := HEAD + len(row) - self.columns) > 0:
+        if (new := FIRST_INPUT + len(row) - self.columns) > 0:
             self.replace(np.pad(self.table(), [(0, 0), (0, new)], constant_values=np.nan))
         self.cells += np.array([weight, *target, *row], "<f8").tobytes()
         self.fresh += 1
 
     def keep_inputs(self, inputs: list[int]) -> None:
-        held = [HEAD + input for input in inputs if HEAD + input < self.columns]
-        self.replace(self.table()[:, [*range(HEAD), *held]])
+        held = [FIRST_INPUT + input for input in inputs if FIRST_INPUT + input < self.columns]
+        self.replace(self.table()[:, [*range(FIRST_INPUT), *held]])
 
     def table(self) -> Table:
         return np.frombuffer(self.cells, "<f8").astype(np.float64).reshape(-1, self.columns)

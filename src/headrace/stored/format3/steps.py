@@ -6,7 +6,7 @@ from headrace.stored.base import Stored
 from headrace.stored.format3.statistics import Array, Scaler
 
 
-class Sightings(Stored):
+class Occurrences(Stored):
     first: int
     last: int
     count: int
@@ -16,8 +16,8 @@ class Sightings(Stored):
 class Admission(Stored):
     events: int
     novelty: float
-    admitted: dict[str, Sightings]
-    waiting: dict[int, Sightings]
+    admitted: dict[str, Occurrences]
+    waiting: dict[int, Occurrences]
 
 
 class ClippedColumn(Stored):

@@ -4,12 +4,12 @@ from math import sqrt
 
 from headrace.learners.fast_forest.compiled.jit import inlined
 from headrace.learners.fast_forest.compiled.tree import estimate, reset_tree
-from headrace.learners.fast_forest.layout import FADING, LASTING, FlatForest, Record, Scratch
+from headrace.learners.fast_forest.layout import FADING, LONG_RUN, FlatForest, Record, Scratch
 
 # In standard deviations of the voter's loss:
 _SLACK = 0.25  # a rise that is overlooked,
 _ALARM = 15.0  # the sum of rises that is a warning,
-_CLEAR_LEAD = 30.0  # and the sum by which a background tree must do better.
+_PROMOTION_LEAD = 30.0  # and the sum by which a background tree must do better.
 
 _USUAL_MEMORY = 1000
 _ERROR_FADE = 0.01
@@ -43,9 +43,9 @@ def _update_error(forest: FlatForest, scratch: Scratch, tree: int) -> float:
     """Give a tree's loss, from 0 to 1, and add it to the tree's fading error."""
     settings, leaf, loss = forest.settings[0], scratch.leaves[tree], 0.0
     for output in range(settings.outputs):
-        lasting = estimate(forest, tree, leaf, LASTING, output)
+        long_run = estimate(forest, tree, leaf, LONG_RUN, output)
         fading = estimate(forest, tree, leaf, FADING, output)
-        residual = (lasting + fading) / 2 - scratch.target[output]
+        residual = (long_run + fading) / 2 - scratch.target[output]
         loss += residual * residual / 2 if settings.classifies else abs(residual)
     if loss and not settings.classifies:
         loss /= loss + forest.head[0].spread
@@ -96,7 +96,7 @@ def _start_background(forest: FlatForest, scratch: Scratch, member: Record) -> N
 def _continue_trial(forest: FlatForest, member: Record, advantage: float) -> None:
     member.trial -= 1
     member.lead = max(member.lead + advantage, 0.0)
-    if member.lead > _CLEAR_LEAD * sqrt(member.variance):
+    if member.lead > _PROMOTION_LEAD * sqrt(member.variance):
         forest.head[0].drifts += member.warned
         forest.head[0].renewals += 1 - member.warned
         member.voter ^= 1

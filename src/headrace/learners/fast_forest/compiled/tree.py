@@ -13,7 +13,7 @@ from headrace.learners.fast_forest.compiled.window import clip, set_target
 from headrace.learners.fast_forest.layout import (
     CODE,
     FADING,
-    LASTING,
+    LONG_RUN,
     MAX_EXAMPLES,
     NO_EVENT,
     FlatForest,
@@ -22,7 +22,7 @@ from headrace.learners.fast_forest.layout import (
 )
 
 _PARENT_WEIGHT = 2  # A leaf starts from its parent's estimate, which counts as this many events.
-_LONGEST_MEMORY = 500  # The lasting estimate is a mean of about this many events at most.
+_LONGEST_MEMORY = 500  # The long-run estimate is a mean of about this many events at most.
 _FADE = 0.5  # The latest event's share of the fading estimate.
 _MAX_COUNT = 2**32 - 1
 _SIGNIFICANCE = 5.0  # How many standard errors, roughly, a split must do better than chance.
@@ -66,7 +66,7 @@ def update_estimates(forest: FlatForest, scratch: Scratch, tree: int, leaf: int)
     node.count = min(node.count + 1, _MAX_COUNT)
     slow = 1 / min(node.count + (_PARENT_WEIGHT if leaf else 0), _LONGEST_MEMORY)
     for output in range(forest.settings[0].outputs):
-        for kind, rate in ((LASTING, slow), (FADING, max(slow, _FADE))):
+        for kind, rate in ((LONG_RUN, slow), (FADING, max(slow, _FADE))):
             old = estimate(forest, tree, leaf, kind, output)
             forest.estimates[tree, leaf, kind, output] = old + rate * (scratch.target[output] - old)
 
@@ -77,7 +77,9 @@ def reset_tree(forest: FlatForest, tree: int) -> None:
     _make_leaf(forest.nodes[tree, 0], 0, _grace_period(1))
     # What an earlier tree left here must not show in results or in a dump.
     for output in range(forest.settings[0].outputs):
-        forest.estimates[tree, 0, LASTING, output] = forest.estimates[tree, 0, FADING, output] = 0.0
+        forest.estimates[tree, 0, LONG_RUN, output] = forest.estimates[tree, 0, FADING, output] = (
+            0.0
+        )
     for slot in range(len(forest.window)):
         forest.links[tree, slot] = 0
 
@@ -147,8 +149,8 @@ def _add_children(forest: FlatForest, tree: int, parent: int) -> None:
     for child in range(first, first + 2):
         _make_leaf(forest.nodes[tree, child], node.depth + 1, _grace_period(first))
         for output in range(forest.settings[0].outputs):
-            inherited = estimate(forest, tree, parent, LASTING, output)
-            forest.estimates[tree, child, LASTING, output] = inherited
+            inherited = estimate(forest, tree, parent, LONG_RUN, output)
+            forest.estimates[tree, child, LONG_RUN, output] = inherited
             forest.estimates[tree, child, FADING, output] = inherited
 
 

@@ -6,7 +6,7 @@ from headrace.learners.fast_forest.compiled.window import clip, residual
 from headrace.learners.fast_forest.layout import (
     EXPERTS,
     FADING,
-    LASTING,
+    LONG_RUN,
     FlatForest,
     Floats,
     Scratch,
@@ -22,13 +22,13 @@ _LEAST_ERROR = 1e-3
 def predict_trees(forest: FlatForest, scratch: Scratch) -> None:
     outputs, experts, total = forest.settings[0].outputs, scratch.experts, 0.0
     for output in range(outputs):
-        experts[LASTING, output] = experts[FADING, output] = 0.0
+        experts[LONG_RUN, output] = experts[FADING, output] = 0.0
     for member in forest.members:
         tree = member.voter
         weight = 1 / (forest.trees[tree].error + _LEAST_ERROR) ** 2
         total += weight
         share = weight / total  # As a running mean, a unanimous vote is exact.
-        for kind in (LASTING, FADING):
+        for kind in (LONG_RUN, FADING):
             for output in range(outputs):
                 vote = estimate(forest, tree, scratch.leaves[tree], kind, output)
                 experts[kind, output] += share * (vote - experts[kind, output])
@@ -38,7 +38,7 @@ def predict_trees(forest: FlatForest, scratch: Scratch) -> None:
 def blend(forest: FlatForest, scratch: Scratch, answer: Floats) -> None:
     head, experts = forest.head[0], scratch.experts
     for output in range(forest.settings[0].outputs):
-        base, shift = experts[LASTING, output], 0.0
+        base, shift = experts[LONG_RUN, output], 0.0
         for expert in range(1, EXPERTS):
             shift += head.trust[expert] * (experts[expert, output] - base)
         answer[output] = clip(base + shift, head.lowest, head.highest)
@@ -58,17 +58,21 @@ def learn_blend(forest: FlatForest, scratch: Scratch) -> None:
         for one in range(EXPERTS):
             for other in range(EXPERTS):
                 head.products[one, other] += rate * residuals[one] * residuals[other]
-    for taker in range(EXPERTS):
-        _shift_weight(head.trust, head.products, head.learned % EXPERTS, taker)
+    for destination in range(EXPERTS):
+        _shift_weight(head.trust, head.products, head.learned % EXPERTS, destination)
 
 
 @inlined
-def _shift_weight(weights: Floats, products: Floats, giver: int, taker: int) -> None:
+def _shift_weight(weights: Floats, products: Floats, source: int, destination: int) -> None:
     """Move the weight between two experts that gives the least squared error."""
-    curvature = products[giver, giver] + products[taker, taker] - 2 * products[giver, taker]
+    curvature = (
+        products[source, source]
+        + products[destination, destination]
+        - 2 * products[source, destination]
+    )
     slope = 0.0
     for expert in range(EXPERTS):
-        slope += weights[expert] * (products[giver, expert] - products[taker, expert])
-    moved = clip(slope / (curvature + 1e-9), -weights[taker], weights[giver])
-    weights[giver] -= moved
-    weights[taker] += moved
+        slope += weights[expert] * (products[source, expert] - products[destination, expert])
+    moved = clip(slope / (curvature + 1e-9), -weights[destination], weights[source])
+    weights[source] -= moved
+    weights[destination] += moved
