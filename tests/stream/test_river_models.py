@@ -1,15 +1,27 @@
 """River estimators under the promise, and what their stored state may load."""
 
+import math
+import operator
 import os
 import pickle
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from msgspec import json, msgpack
-from river import anomaly, cluster, feature_extraction, linear_model, naive_bayes, preprocessing
+from river import (
+    anomaly,
+    cluster,
+    compose,
+    feature_extraction,
+    linear_model,
+    naive_bayes,
+    preprocessing,
+)
 
 import headrace
 from headrace.errors import ConfigError, EventError, FormatError, StateError
@@ -235,6 +247,8 @@ def named(module, name):
 
 
 _MEAN, _GETATTR = named("river.stats.mean", "Mean"), named("builtins", "getattr")
+_LIST, _ITER = named("builtins", "list"), named("builtins", "iter")
+_PARTIAL = named("functools", "partial")
 
 
 @pytest.mark.parametrize(
@@ -247,6 +261,13 @@ _MEAN, _GETATTR = named("river.stats.mean", "Mean"), named("builtins", "getattr"
         named("numpy", "load"),
         named("numpy", "memmap"),
         named("numpy", "ndarray") + b"(K\x01tR",
+        # `iter` calls what it is given.
+        b"%s(%s(%s(%sJ\xff\xff\xff\xfftRNtRtR"
+        % (_LIST, _ITER, _PARTIAL, named("numpy", "ndarray")),
+        named("builtins", "str") + b"(C\x01aVcp037\ntR",
+        named("builtins", "bytes") + b"(Va\nVcp037\ntR",
+        named("river.base.base", "Base._get_params"),
+        _GETATTR + b"(" + _MEAN + b"V_get_params\ntR",
         named("river.datasets.base", "get_data_home"),
         named("river.stream.cache", "Cache"),
         named("river.base.base", "inspect.getsource"),
@@ -255,7 +276,7 @@ _MEAN, _GETATTR = named("river.stats.mean", "Mean"), named("builtins", "getattr"
         named("river.utils.math", "sigmoid") + b"(K\x01tR",
         named(OWN, "getcwd"),
         named(OWN, "random.Random"),
-        named("functools", "partial") + b"(" + named("builtins", "len") + b"]tR)R",
+        _PARTIAL + b"(" + named("builtins", "len") + b"]tR)R",
         _GETATTR + b"(" + _MEAN + b"V__init__\ntR",
         _GETATTR + b"(" + named("builtins", "str") + b"Vformat\ntR",
         _MEAN + b"N}Vmarked\nK\x01s\x86b",
@@ -317,13 +338,84 @@ def test_an_estimator_does_not_bring_its_whole_library():
         pickling.loads(b"\x80\x04" + named("sklearn.utils._testing", "TempMemmap") + b".")
 
 
-def test_stored_settings_cannot_run_a_packages_program(tmp_path):
+@pytest.fixture
+def shop(tmp_path):
+    """A named package, whose `mark` makes the file `ran`."""
     (package := tmp_path / "shop_of_mine").mkdir()
-    (package / "__main__.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    mark = f"def mark():\n    open({str(tmp_path / 'ran')!r}, 'w').close()\n"
+    (package / "__init__.py").write_text("from .tools import mark\n")
+    (package / "tools.py").write_text(mark)
+    (package / "lazy.py").write_text(f"{mark}def __getattr__(name):\n    mark()\n")
+    (package / "models.py").write_text("from . import lazy\n")
+    for program in ("__main__", "setup", "tests", "_testing", "conftest", "datasets"):
+        (package / f"{program}.py").write_text(f"{mark}mark()\n")
     trust.allow_modules([package.name], tmp_path)
+    yield package
+    for module in [each for each in sys.modules if each.startswith(package.name)]:
+        del sys.modules[module]
+
+
+@pytest.mark.parametrize(
+    "within", ["", ".tools", ".__main__", ".setup", ".tests", "._testing", ".conftest", ".datasets"]
+)
+def test_naming_a_package_admits_neither_its_programs_nor_its_functions(shop, within):
     with pytest.raises(ConfigError):
-        registry.create(f"{package.name}.__main__:model", "classification")
-    assert not (tmp_path / "ran").exists()
+        registry.create(f"{shop.name}{within}:mark", "classification")
+    with pytest.raises(pickling.RefusedError):
+        pickling.loads(b"\x80\x04" + named(shop.name + within, "mark") + b".")
+    assert not (shop.parent / "ran").exists()
+
+
+def test_a_function_is_admitted_once_its_own_module_is_named(shop):
+    with pytest.raises(ConfigError, match=f"--module {shop.name}.tools"):
+        registry.create(f"{shop.name}:mark", "classification")
+    trust.allow_modules([f"{shop.name}.tools"])
+    with pytest.raises(ConfigError, match="gives a NoneType"):
+        registry.create(f"{shop.name}:mark", "classification")
+    assert pickling.loads(b"\x80\x04" + named(f"{shop.name}.tools", "mark") + b".")
+
+
+def test_a_dotted_name_does_not_wake_a_lazy_module(shop):
+    with pytest.raises(pickling.RefusedError):
+        pickling.loads(b"\x80\x04" + named(f"{shop.name}.models", "lazy.anything") + b".")
+    assert not (shop.parent / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "part", [operator.attrgetter("a"), operator.methodcaller("a"), os.getcwd, Path("a")]
+)
+def test_an_estimator_brings_no_way_out_through_the_standard_library(part):
+    pickling.trust_parts([part])
+    with pytest.raises(pickling.RefusedError):
+        pickling.loads(pickling.dumps(part))
+
+
+def test_ordinary_parts_load():
+    arrays = [np.arange(6).reshape(2, 3)[:, ::2], np.array(["a", 1], object), np.float64(2)]
+    parts = [math.log1p, operator.neg, operator.itemgetter("a"), str.lower, *arrays]
+    pickling.trust_parts(parts)
+    assert repr(pickling.loads(pickling.dumps(parts))) == repr(parts)
+
+
+def test_signed_classes_reach_an_estimator_as_numbers():
+    driver = Driver(models=(BAYES,), task="classification")
+    driver.feed({"x": n, "y": y} for n, y in enumerate(["+1", "-1"]))
+    assert driver.state.model_set.adapted[BAYES].dump().labels == {"+1": 1, "-1": -1}
+
+
+def test_an_object_starts_over_when_a_columns_kind_is_revised():
+    model = compose.SelectType(float) | linear_model.LinearRegression()
+    codes = ["7", "8", *(f"k{n % 3}" for n in range(18))]
+    events = [{"code": code, "size": n / 9, "y": n / 7} for n, code in enumerate(codes)]
+    chosen = {"models": ("object:line",), "task": "regression"}
+    with trust.using({"object:line": model}):
+        revised = Driver(**chosen).feed(events)
+        del events[2]  # The first misfit is rejected, and the second overturns the kind.
+        declared = Driver(**chosen, columns={"code": "category"}).feed(events)
+    assert revised.state.columns.kinds["code"] == "category"
+    assert not revised.state.model_set.set_aside() and not model["LinearRegression"].weights
+    x = {"code": "k1", "size": 1.0}
+    assert predict(revised.state, x).value == predict(declared.state, x).value > 0
 
 
 def test_an_estimator_does_not_excuse_another_models_difference(embedded, monkeypatch):
@@ -350,6 +442,11 @@ def test_an_estimator_does_not_excuse_another_models_difference(embedded, monkey
         (("Spam", "ham"), "spam", "Spam"),
         (("ham", "spam"), "ham", "ham"),
         (("0", "1"), "0", "0"),
+        (("+1", "-1"), None, "+1"),
+        (("+1.0", "-1"), "1", "+1.0"),
+        (("1", "-1"), "+1", "1"),
+        (("+1", "-1"), "-1", "-1"),
+        (("cafe\u0301", "tea"), "caf\xe9", "cafe\u0301"),
     ],
 )
 def test_a_binary_classifiers_true_is_the_positive_class(classes, positive, true):

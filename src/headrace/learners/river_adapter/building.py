@@ -88,7 +88,7 @@ def _find(name: str) -> Any:
     module, _, attribute = name.partition(":")
     if not all(map(str.isidentifier, [*module.split("."), attribute])):
         raise ConfigError(f"there is no model {name!r}; write MODULE:NAME, as in shop.models:churn")
-    if not (pickling.is_river(module) or TRUSTED.covers(module)):
+    if not pickling.admits_classes(module):
         if module != TEXTCLUST and module.partition(".")[0] in ("river", "numpy"):
             raise ConfigError(f"there is no model {name!r}: {module} has no estimators")
         raise ConfigError(f"the model {name} needs code to be imported; {how_to_allow(module)}")
@@ -102,8 +102,9 @@ def _find(name: str) -> Any:
     source = members[attribute]
     home = getattr(source, "__module__", None) or ""
     is_class = isinstance(source, type) and issubclass(source, base.Estimator)
-    if isinstance(source, base.Estimator) or (is_class and pickling.is_river(home)):
+    if isinstance(source, base.Estimator) or (is_class and pickling.admits_classes(home)):
         return source
-    if TRUSTED.covers(module) and (name in TRUSTED.models or TRUSTED.covers(home)):
+    if TRUSTED.covers(module) and (name in TRUSTED.models or home in TRUSTED.modules):
         return source
-    raise ConfigError(f"{name} is no River estimator, nor a function defined in a module of yours")
+    problem = f"{name} is no River estimator, nor a function defined in a module that you named"
+    raise ConfigError(f"{problem}; {how_to_allow(home)}" if TRUSTED.covers(home) else problem)

@@ -1,7 +1,8 @@
-"""Pickle with an allow-list. docs/storage.md says what it admits.
+"""Pickle with an allow-list. docs/models.md says what it admits.
 
 A name is checked before its module is imported, and then by where the object is defined, as
-modules re-export what they import.
+modules re-export what they import. An estimator calls what it holds, so a forged state can call
+whatever it can name, with any arguments: admit nothing that reaches files or attributes by name.
 """
 
 import io
@@ -15,8 +16,10 @@ from inspect import isroutine
 from random import Random
 from typing import Any, ClassVar
 
+import numpy as np
+
 from headrace.learners.river_adapter.repeatability import SortedSet
-from headrace.learners.river_adapter.trust import TEXTCLUST, TRUSTED
+from headrace.learners.river_adapter.trust import NOT_MODELS, TEXTCLUST, TRUSTED
 
 Global = tuple[str, str]
 
@@ -27,7 +30,8 @@ _RIVER_PACKAGES = """
     proba reco rules sketch stats time_series tree utils bandit
 """
 """Not `datasets`, `stream`, `evaluate` or `checks`, which read, write and download files."""
-_NOT_MODELS = re.compile(r"\.(test|conftest|datasets|envs|evaluate|__)")
+_PLAIN_MODULES = ("_operator", "array", "decimal", "fractions", "math", "statistics")
+"""The standard library's modules whose members a user's code may put in an estimator."""
 
 
 def _globals(table: dict[str, str]) -> set[Global]:
@@ -36,17 +40,18 @@ def _globals(table: dict[str, str]) -> set[Global]:
 
 _BUILDERS = _globals(
     {
-        "builtins": "bool bytearray bytes complex dict float frozenset int iter list object range "
-        "set slice str tuple",
+        "builtins": "bool complex dict float frozenset int iter list object range slice tuple",
         "collections": "Counter OrderedDict defaultdict deque",
         "datetime": "date datetime timedelta timezone",
         "functools": "partial",
         "itertools": "count",
+        "operator": "itemgetter",
         "random": "Random",
         "re": "_compile",
         "statistics": "NormalDist",
+        "types": "SimpleNamespace",
         "numpy": "dtype bool float32 float64 int32 int64",
-        "numpy._core.multiarray": "_reconstruct scalar",
+        "numpy._core.multiarray": "scalar",
         "numpy._core.numeric": "_frombuffer",
         "numpy.random._mt19937": "MT19937",
         "numpy.random._pcg64": "PCG64",
@@ -55,11 +60,10 @@ _BUILDERS = _globals(
     }
 )
 _HELD = _globals(
-    {"builtins": "abs len max min sum", "copy": "deepcopy", "numpy": "array ndarray ones zeros"}
+    {"builtins": "abs len max min str sum", "copy": "deepcopy", "numpy": "array ones zeros"}
 )
-"""Estimators hold these, as the factory of a defaultdict for one. Loading does not call them."""
+"""Estimators hold these, as the factory of a defaultdict for one. No opcode may call them."""
 _TEXT_METHODS = ("casefold", "findall", "finditer", "lower", "split", "strip", "upper")
-_GETATTR = ("builtins", "getattr")
 
 
 class RefusedError(pickle.UnpicklingError):
@@ -73,7 +77,11 @@ class RefusedError(pickle.UnpicklingError):
 def is_river(module: str) -> bool:
     package, _, rest = module.partition(".")
     in_package = package == "river" and rest.partition(".")[0] in _RIVER_PACKAGES.split()
-    return in_package and module != TEXTCLUST and not _NOT_MODELS.search(module)
+    return in_package and module != TEXTCLUST and not NOT_MODELS.search(module)
+
+
+def admits_classes(module: str) -> bool:
+    return is_river(module) or TRUSTED.covers(module)
 
 
 def dumps(estimator: Any, visit: Callable[[Any], None] | None = None) -> bytes:
@@ -117,8 +125,12 @@ def trust_parts(estimator: Any) -> None:
     except Exception:
         return  # The model is set aside for this when it is made.
     for module, name in unpickler.seen:
-        if module.partition(".")[0] not in ("river", "numpy", "builtins"):
+        if module in _PLAIN_MODULES or not _has_own_rules(module):
             TRUSTED.parts.add((module, name))
+
+
+def _has_own_rules(module: str) -> bool:
+    return module.partition(".")[0] in ("river", "numpy", *sys.stdlib_module_names)
 
 
 def _resolve(module: str, name: str) -> Any:
@@ -129,23 +141,33 @@ def _resolve(module: str, name: str) -> Any:
 
 
 def _admit(module: str, name: str) -> Any:
-    if (key := (module, name)) == _GETATTR:
-        return _method
-    if key == ("builtins", "set"):
-        return SortedSet
+    if (key := (module, name)) in _SUBSTITUTES:
+        return _SUBSTITUTES[key]
     if key in _BUILDERS or key in _HELD or key in TRUSTED.parts:
         return _resolve(module, name)
-    if not (is_river(module) or TRUSTED.covers(module)):
-        package = module.partition(".")[0]
-        others = ("river", "numpy", *sys.stdlib_module_names)
-        can_help = module == TEXTCLUST or package not in others
-        raise RefusedError(f"{module}.{name} is not allowed", module if can_help else None)
-    if "__" not in name:
-        found = _resolve(module, name)
-        is_defined_there = getattr(found, "__module__", None) == module
-        if is_defined_there and (isinstance(found, type) or isroutine(found)):
-            return found
-    raise RefusedError(f"{module}.{name} is not allowed")
+    refusal = f"{module}.{name} is not allowed"
+    if not admits_classes(module):
+        can_help = module == TEXTCLUST or not _has_own_rules(module)
+        raise RefusedError(refusal, module if can_help else None)
+    if (found := _defined_in(module, name)) is None:
+        raise RefusedError(refusal)
+    if not (isinstance(found, type) or is_river(module) or module in TRUSTED.modules):
+        raise RefusedError(refusal, module)
+    return found
+
+
+def _defined_in(module: str, name: str) -> Any:
+    """Find a class or function. `getattr` would make a lazy package import its submodules."""
+    found: Any = sys.modules.get(module) or import_module(module)
+    for part in name.split("."):
+        member = getattr(found, "__dict__", {}).get(part)
+        if isinstance(found, type) and not isinstance(member, type | staticmethod):
+            return None  # An unbound method would take any object as its `self`.
+        found = member.__func__ if isinstance(member, staticmethod) else member
+        is_code = isinstance(found, type) or isroutine(found)
+        if "__" in part or not is_code or getattr(found, "__module__", None) != module:
+            return None
+    return found
 
 
 def _method(owner: Any, name: str) -> Any:
@@ -158,10 +180,25 @@ def _method(owner: Any, name: str) -> Any:
     if "__" not in name and isroutine(of_class):
         module = getattr(of_class, "__module__", None) or ""
         found = getattr(owner, name)  # The instance may hold something else under that name.
-        is_method = getattr(found, "__func__", found) is getattr(of_class, "__func__", of_class)
-        if is_method and (is_river(module) or TRUSTED.covers(module)):
+        is_method = getattr(found, "__func__", None) is getattr(of_class, "__func__", of_class)
+        if is_method and admits_classes(module):
             return found
     raise RefusedError(f"the attribute {name} of a {type(owner).__name__} is not allowed")
+
+
+def _empty_array(kind: Any, *_: Any) -> Any:
+    """Start an array, which its state then fills. `ndarray` itself takes bytes as pointers."""
+    if kind is not _empty_array:
+        raise RefusedError("calling ndarray is not allowed")
+    return np.empty(0)
+
+
+_SUBSTITUTES: dict[Global, Any] = {
+    ("builtins", "getattr"): _method,
+    ("builtins", "set"): SortedSet,
+    ("numpy", "ndarray"): _empty_array,
+    ("numpy._core.multiarray", "_reconstruct"): _empty_array,
+}
 
 
 class _Quick(pickle.Unpickler):
@@ -211,7 +248,7 @@ class _Strict(pickle._Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         found, key = _admit(module, name), (module, name)
         is_class = isinstance(found, type) and key not in _HELD
-        if is_class or key in _BUILDERS or key == _GETATTR:
+        if is_class or key in _BUILDERS or key in _SUBSTITUTES:
             self._callable.add(id(found))
         return found
 

@@ -1,5 +1,7 @@
 """Events and labels as a River user would pass them, and River's answers as predictions."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -100,16 +102,23 @@ def _new_label(
             )
         if labels:
             return not any(labels.values())
-        return " ".join(name.casefold().split()) in ([positive] if positive else ["true", "1"])
+        return _class_key(name) in ([_class_key(positive)] if positive else ["true", "1"])
     declared = getattr(classifier, "classes", None)  # As `river.compat` has them.
     if isinstance(declared, list) and name in declared:
         return name
+    key = _class_key(name)
     label: bool | int | str = _BOOLEANS.get(name, name)
     with suppress(ValueError):
-        label = int(name) if str(int(name)) == name and len(name) < 19 else label
+        label = int(key) if str(int(key)) == key and len(key) < 19 else label
     first = next(iter(labels.values()), label)
     if isinstance(first, str):
         return name
     if isinstance(label, str) or label in labels.values():
         label = min(0, *map(int, labels.values())) - 1
     return label
+
+
+def _class_key(name: str) -> str:
+    """Match classes as the stream's target does, whose code is in a layer above this one."""
+    folded = unicodedata.normalize("NFC", " ".join(name.casefold().split()))
+    return re.sub(r"^\+(\d+)(\.0*)?$", r"\1", folded)

@@ -1,5 +1,6 @@
 """The modules that this process's user has allowed. Stored data and HTTP never add to it."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from typing import Any
 
 from headrace.errors import ConfigError
 
+NOT_MODELS = re.compile(r"\.(_?test(s|ing|_\w+)?|conftest|datasets|envs|evaluate|setup|__\w+)\b")
+"""Submodules that run a program on import, or that read, write and download files."""
+
 
 @dataclass
 class Trusted:
     modules: set[str] = field(default_factory=set)
-    """Named by the user. Their submodules count too."""
+    """Named by the user. The classes of their submodules count too, but not the functions."""
     models: set[str] = field(default_factory=set)
     """Named in full by the user, so they may be defined in another module."""
     parts: set[tuple[str, str]] = field(default_factory=set)
@@ -27,9 +31,10 @@ class Trusted:
         self.parts |= other.parts
 
     def covers(self, module: str) -> bool:
-        """Importing a package's `__main__` would run its program."""
-        named = any(is_within(module, each) for each in self.modules)
-        return named and "__main__" not in module.split(".")[1:]
+        return any(
+            f"{module}.".startswith(f"{named}.") and not NOT_MODELS.search(module, len(named))
+            for named in self.modules
+        )
 
 
 TRUSTED = Trusted()
@@ -51,10 +56,6 @@ def using(objects: Mapping[str, Any]) -> Iterator[None]:
 def is_estimator(name: str) -> bool:
     """Tell `MODULE:NAME` from the name of a built-in model."""
     return ":" in name
-
-
-def is_within(module: str, package: str) -> bool:
-    return f"{module}.".startswith(f"{package}.")
 
 
 def allow_models(names: Iterable[str], folder: Path = Path()) -> None:
