@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, Literal, TypeVar
 
+from headrace.service.deadlines import Deadlines
 from headrace.service.responses import HttpError
 from headrace.stream.runtime.health import Trouble, of_task
 from headrace.stream.runtime.task import StreamTask
@@ -20,15 +21,17 @@ R = TypeVar("R")
 Purpose = Literal["predict", "view", "inspect"]
 TIMEOUT_SECONDS = 15
 VIEW_TIMEOUT_SECONDS = 5
+_LINGER_TURNS = 12
+"""A batch waits this many turns of the event loop for more requests, which take four to get here
+from their sockets. Each batch costs two switches of thread, and for writes a transaction."""
 
 
 class BatchQueue(Generic[T, R]):
     """It has a daemon thread of its own, so stuck work holds up no other queue, nor the exit."""
 
-    def __init__(self, run: Callable[[list[T]], Sequence[R | Exception]], linger: int = 0) -> None:
-        """A batch waits `linger` turns of the event loop for more requests to join it."""
+    def __init__(self, run: Callable[[list[T]], Sequence[R | Exception]]) -> None:
         self.waiting: dict[asyncio.Future[R], T] = {}
-        self._run, self._linger = run, linger
+        self._run, self._deadlines = run, Deadlines()
         self._loop = asyncio.get_running_loop()
         self._batches: SimpleQueue[dict[asyncio.Future[R], T]] = SimpleQueue()
         self._busy = False
@@ -40,12 +43,10 @@ class BatchQueue(Generic[T, R]):
         self.waiting[future] = item
         if not self._busy:
             self._busy = True
-            self._loop.call_soon(self._dispatch, self._linger)
-        timer = self._loop.call_later(seconds, _expire, future, exempt)
+            self._dispatch(_LINGER_TURNS)
         try:
-            return await future
+            return await self._deadlines.wait_for(future, seconds, exempt)
         finally:
-            timer.cancel()
             # What nobody waits for must not pile up behind a batch that is stuck.
             self.waiting.pop(future, None)
 
@@ -78,12 +79,7 @@ class BatchQueue(Generic[T, R]):
                 future.set_exception(result)
             else:
                 future.set_result(result)
-        self._dispatch(self._linger)
-
-
-def _expire(future: asyncio.Future[R], exempt: Callable[[], bool]) -> None:
-    if not (future.done() or exempt()):
-        future.set_exception(TimeoutError())
+        self._dispatch(_LINGER_TURNS)
 
 
 class ReadQueues:

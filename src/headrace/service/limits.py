@@ -1,12 +1,11 @@
 """Reading request bodies within limits: on size, on time, and on the bytes held at once."""
 
-import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
 from starlette.requests import Request
 
+from headrace.service.deadlines import Deadlines
 from headrace.service.responses import HttpError
 
 MAX_BODY_BYTES = 4_000_000
@@ -21,34 +20,37 @@ class BodyLimiter:
     """Starlette's own size limit answers in plain text, and knows nothing of other requests."""
 
     def __init__(self, streams: Callable[[], list[str]]) -> None:
-        self._streams = streams
+        self._streams, self._deadlines = streams, Deadlines()
         self._in_flight: Counter[str] = Counter()
 
-    @asynccontextmanager
-    async def read(self, request: Request, stream: str) -> AsyncIterator[bytes]:
-        """The body counts as in flight until the block ends, so a flood cannot fill memory."""
+    async def read(self, request: Request, stream: str) -> bytes:
+        """The body counts as in flight until `release`, so a flood cannot fill memory."""
         if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
             raise HttpError(413, _TOO_LARGE)
+        try:
+            return await self._deadlines.wait_for(self._receive(request, stream), BODY_SECONDS)
+        except TimeoutError:
+            raise HttpError(408, f"the body took more than {BODY_SECONDS} s") from None
+
+    def release(self, stream: str, size: int) -> None:
+        self._in_flight[stream] -= max(size, _LEAST_BYTES)
+
+    async def _receive(self, request: Request, stream: str) -> bytes:
         body, counted = bytearray(), _LEAST_BYTES
         self._in_flight[stream] += counted
         try:
-            async with asyncio.timeout(BODY_SECONDS):
-                more = True
-                while more:
-                    message = await request.receive()
-                    if message["type"] != "http.request":
-                        raise HttpError(400, "the body was cut short")
-                    body += message["body"]
-                    more = message.get("more_body", False)
-                    self._in_flight[stream] += max(0, len(body) - counted)
-                    counted = max(counted, len(body))
-                    self._check(stream, len(body))
-        except TimeoutError:
-            raise HttpError(408, f"the body took more than {BODY_SECONDS} s") from None
-        else:
-            yield bytes(body)
-        finally:
-            self._in_flight[stream] -= counted
+            while (message := await request.receive())["type"] == "http.request":
+                body += message["body"]
+                if len(body) > counted:
+                    self._in_flight[stream] += len(body) - counted
+                    counted = len(body)
+                self._check(stream, len(body))
+                if not message.get("more_body"):
+                    return bytes(body)
+            raise HttpError(400, "the body was cut short")
+        except BaseException:
+            self.release(stream, counted)
+            raise
 
     def _check(self, stream: str, size: int) -> None:
         if size > MAX_BODY_BYTES:

@@ -22,8 +22,6 @@ from headrace.stream.topics import Shard
 
 MAX_WAITING = 10_000
 _PREDICTIONS_A_LOCK = 20
-_LINGER_TURNS = 12
-"""A transaction has a fixed cost, and a request takes four turns to get here from its socket."""
 _IN_DOUBT = "it may or may not have been learned; trying again with the same id is safe"
 
 
@@ -45,7 +43,7 @@ class LocalShard:
 
     @cached_property
     def _writes(self) -> BatchQueue[list[Body], list[Outcome]]:
-        return BatchQueue(self._commit, _LINGER_TURNS)
+        return BatchQueue(self._commit)
 
     def task(self) -> StreamTask:
         if task := self._host.stream_task(self._shard):

@@ -59,11 +59,14 @@ def add_post_routes(app: FastAPI, router: Router, metrics: Prometheus) -> dict[s
 
     async def respond(verb: Verb, request: Request) -> Response:
         stream = router.find(request.path_params["stream"], request.headers.get(SHARD_HEADER))
-        async with limiter.read(request, stream.name) as data:
+        data = await limiter.read(request, stream.name)
+        try:
             parsed, explain = bodies.parse(verb, data), _explain(request)
             if isinstance(parsed, list):
                 return json_response(await stream.answer(verb, parsed, explain))
             [answer] = await stream.answer(verb, [parsed], explain)
+        finally:
+            limiter.release(stream.name, len(data))
         status = answer.status if isinstance(answer, Receipt) else ""
         return json_response(answer, _STATUS_CODES.get(status, 200))
 
