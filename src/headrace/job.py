@@ -7,23 +7,22 @@ and `filter` learns a single event.
 import shlex
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from threading import Event
 from typing import Any
 
 from msgspec import structs, to_builtins
 
 from headrace.declarations import as_options
-from headrace.errors import ConfigError, HeadraceError, LogError
+from headrace.errors import ConfigError, LogError
 from headrace.features.schema import FEATURE_KINDS, Schema
 from headrace.learners import registry
 from headrace.learners.river_adapter import trust
 from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions, SendOptions
-from headrace.producers.replay.bookmark import begins_as, file_key, namesakes
 from headrace.producers.replay.replay import Replay
+from headrace.producers.replay.resuming import REMEMBERED, recall_options
 from headrace.producers.replay.stored_stream import StoredStream
 from headrace.producers.required import require_columns
 from headrace.producers.scoring import add_holdout, fill_rates, open_to_score
@@ -38,12 +37,6 @@ from headrace.stream.settings import Settings
 from headrace.stream.store.metadata import Metadata
 from headrace.stream.store.recovery import read_states
 from headrace.strict import convert
-
-_REMEMBERED = (
-    *("format", "separator", "header", "encoding", "sheet", "features"),
-    *("shuffle", "holdout", "seed", "label_delay", "shards"),
-)
-"""The options that decide which records a file gives, and in what order. Its bookmark has them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +55,22 @@ class Job:
     """Of a shuffle and a hold-out, if the settings give none."""
     shards: int | None = None
     """How many to spread the rows for, if the job only sends."""
+
+    def options(self) -> dict[str, Any]:
+        """Give those of the `REMEMBERED` options that are not at their defaults."""
+        return {
+            key: getattr(part, key)
+            for part in (self, self.reading, self.sending)
+            for key in REMEMBERED
+            if getattr(part, key, None) != getattr(type(part), key, None)
+        }
+
+    def with_options(self, options: dict[str, Any]) -> "Job":
+        def filled(part: Any) -> Any:
+            return replace(part, **{key: options[key] for key in options if hasattr(part, key)})
+
+        job: Job = filled(self)
+        return replace(job, reading=filled(self.reading), sending=filled(self.sending))
 
     def settings_for(self, dataset: Dataset, stored: Settings | None = None) -> Settings:
         """Lay the files' schema, and then the job's settings, over the stream's."""
@@ -96,7 +105,7 @@ class JobRunner:
 
     def __init__(self, log: Log, job: Job, notify: Callable[[str], None]) -> None:
         stored = StoredStream(log, job.stream)
-        job, self.dataset = open_sources(job, stored)
+        job, self.dataset = _open_sources(job, stored)
         self.settings = job.settings_for(self.dataset, stored.settings)
         self._holdout = _open_holdout(job, self.dataset, stored.schema)
         self._notify = notify
@@ -136,67 +145,46 @@ class JobRunner:
         self.worker.close()
 
 
-def open_sources(job: Job, stored: StoredStream) -> tuple[Job, Dataset]:
-    """If the first source was replayed before, fill in the options that it had then."""
+def _open_sources(job: Job, stored: StoredStream) -> tuple[Job, Dataset]:
+    """Fill in the options that the job leaves out from the files' bookmarks, and open them."""
     job = replace(job, seed=job.settings.get("seed", job.seed))
-    first = file_key(Path(job.sources[0]))
-    known = [] if job.sources[0] == "-" else namesakes(stored.bookmarks, first)
-    if own := next((each for each in known if each.path == first), None):
-        return _open_with(own.options, job, stored)
-    # It may be a copy or have moved, which only its rows can tell. A pipe cannot be tried.
-    for bookmark in known if all(Path(each).is_file() for each in job.sources) else ():
-        if bookmark.options:
-            with suppress(HeadraceError):
-                resumed, dataset = _open_with(bookmark.options, job, stored)
-                if begins_as(dataset.sources[0], bookmark):
-                    return resumed, dataset
-    return _open_with({}, job, stored)
+    # Newer than a bookmark are the stream's own shards, and a --kind for a column left out then.
+    settled = {*job.options(), *(["shards"] if stored.settings else [])}
+    settled |= {"features"} if job.reading.kind else set()
+    default_seed = stored.settings.seed if stored.settings else 0
 
+    def open_with(options: dict[str, Any]) -> tuple[Job, Dataset]:
+        before = {key: value for key, value in options.items() if key not in settled}
+        whole = job.with_options(before)
+        seed = default_seed if whole.seed is None else whole.seed
+        dataset = open_dataset(
+            job.sources,
+            stored.with_conventions(whole.reading),
+            known=stored.schema,
+            unused=stored.ignores,
+            seed=seed,
+            holdout=None if isinstance(whole.holdout, str) else whole.holdout,
+        )
+        notes = [f"as before: {shlex.join(as_options(before))}"] if before else []
+        return replace(whole, seed=seed), replace(dataset, notes=[*dataset.notes, *notes])
 
-def _open_with(options: dict[str, Any], job: Job, stored: StoredStream) -> tuple[Job, Dataset]:
-    given = {*_given(job), *(["shards"] if stored.settings else [])}
-    given |= {"features"} if job.reading.kind else set()
-    before = {key: value for key, value in options.items() if key not in given}
-
-    def filled(part: Any) -> Any:
-        return replace(part, **{key: value for key, value in before.items() if hasattr(part, key)})
-
-    seed = before.get("seed", stored.settings.seed if stored.settings else 0)
-    seed = seed if job.seed is None else job.seed
-    job = replace(filled(job), reading=filled(job.reading), sending=filled(job.sending), seed=seed)
-    dataset = open_dataset(
-        job.sources,
-        stored.with_conventions(job.reading),
-        known=stored.schema,
-        unused=stored.ignores,
-        seed=seed,
-        holdout=None if isinstance(job.holdout, str) else job.holdout,
+    shuffle = job.reading.shuffle
+    return open_with(
+        recall_options(job.sources, stored.bookmarks, shuffle, lambda each: open_with(each)[1])
     )
-    notes = [f"as before: {shlex.join(as_options(before))}"] if before else []
-    return job, replace(dataset, notes=[*dataset.notes, *notes])
-
-
-def _given(job: Job) -> dict[str, Any]:
-    """Give those of `_REMEMBERED` that a job has."""
-    return {
-        key: getattr(part, key)
-        for part in (job, job.reading, job.sending)
-        for key in _REMEMBERED
-        if getattr(part, key, None) != getattr(type(part), key, None)
-    }
 
 
 def _replay(log: Log, job: Job, dataset: Dataset, shards: int) -> Replay:
     seeded = job.reading.shuffle or dataset.split
     holdout = job.holdout if dataset.split else None
-    remember = _given(replace(job, seed=job.seed if seeded else None, holdout=holdout))
+    remember = replace(job, seed=job.seed if seeded else None, holdout=holdout).options()
     return Replay(log, job.stream, dataset, job.sending, shards, remember)
 
 
 def open_replay(log: Log, job: Job) -> Replay:
     """Open a job to send only, for a worker elsewhere to learn."""
     stored = StoredStream(log, job.stream)
-    job, dataset = open_sources(job, stored)
+    job, dataset = _open_sources(job, stored)
     settings = stored.settings
     if settings and (job.sending.label_delay or 0) >= settings.max_pending:
         raise ConfigError(f"--label-delay must be below max_pending, {settings.max_pending:,}")

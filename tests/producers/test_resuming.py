@@ -9,6 +9,7 @@ import pytest
 from headrace.cli.app import run_command
 from headrace.job import Job, open_replay
 from headrace.producers.options import ReadOptions, SendOptions
+from headrace.producers.replay.replay import Replay
 from headrace.stream.log.opening import open_log
 from headrace.stream.store.metadata import Metadata
 from tests.support import raw, rows, write_csv
@@ -106,3 +107,37 @@ def test_delayed_labels_keep_their_delay_and_their_shards(cli, tmp_path):
             next(steps)
     assert cli("replay", path, "--name=cut")["sent"] > 0
     assert events(tmp_path, "cut") == events(tmp_path, "whole")
+
+
+def test_a_new_file_beside_an_old_one_is_not_held_out_unasked(cli, tmp_path):
+    old, new = write_csv(tmp_path / "s.csv", ROWS), write_csv(tmp_path / "t.csv", ROWS)
+    cli("run", old, *LEARN, "--holdout=0.25")
+    assert "was learned with --holdout 0.25" in cli("run", old, new, status=1)
+    assert cli("run", new, "--name=s")["learned"] == 45 + 60
+
+
+def test_one_file_is_not_read_with_the_options_of_another(cli, tmp_path):
+    one, two = write_csv(tmp_path / "s.csv", ROWS), write_csv(tmp_path / "t.csv", ROWS)
+    one.write_text(one.read_text().replace(",", ";"))
+    cli("replay", one, "--target=y", "--separator=;", "--label-delay=5")
+    cli("replay", two, "--name=s")
+    write_csv(two, [*ROWS, ROWS[0]])
+    assert cli("replay", one, two)["sent"] == 1
+    assert json.loads(events(tmp_path, "s")[0][-1]).keys() == ROWS[0].keys()
+
+
+def test_a_refusal_says_how_the_file_was_read(cli, tmp_path):
+    path = write_csv(tmp_path / "s.csv", ROWS)
+    cli("replay", path, "--target=y", "--shuffle", "--seed=5")
+    assert "with --seed=5 --shuffle" in cli("replay", path, "--seed=6", status=1)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_shuffle_resumes_from_a_bookmark_without_options(cli, tmp_path, monkeypatch, seed):
+    """Those of 0.2 have none, and its shuffles took seed 0 unless told, whatever the stream's."""
+    one, two = write_csv(tmp_path / "s.csv", ROWS), write_csv(tmp_path / "t.csv", ROWS)
+    cli("run", one, *LEARN, "--seed=5")
+    with monkeypatch.context() as patch:
+        patch.setattr("headrace.job.Replay", lambda *given: Replay(*given[:-1], {}))
+        cli("replay", two, "--name=s", "--shuffle", f"--seed={seed}")
+    assert cli("replay", two, "--name=s", "--shuffle")["sent_before"] == 60

@@ -1,12 +1,14 @@
 """Bookmarks: how many rows of a file have been sent, and a hash to tell if those have changed."""
 
 import os
+import shlex
 from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import Any
 
 from msgspec import Struct
 
+from headrace.declarations import as_options
 from headrace.errors import SourceError
 from headrace.producers.sampling import ShuffledSource
 from headrace.producers.source import Row, RowSource
@@ -60,9 +62,10 @@ class RowCursor:
             raise self._changed()
 
     def _changed(self) -> SourceError:
+        options = shlex.join(as_options(self.before.options))
         return SourceError(
             f"the first {self.before.rows:,} rows of {self._source.name} are not those that were "
-            "replayed from it, or not in that order; "
+            f"replayed from it{options and f' with {options}'}, or not in that order; "
             "put new rows in a new file, or start afresh with a new --name"
         )
 

@@ -123,10 +123,8 @@ class Replay:
         # The sender is known by its file's name, so that a moved file's old replay is fenced too.
         identity = os.fsencode(source.path.resolve().name) if source.path else uuid4().bytes
         sender = sha256(identity).hexdigest()[:16]
-        name, delay = (
-            source.path.name if source.path else source.name,
-            self._options.label_delay or 0,
-        )
+        name = source.path.name if source.path else source.name
+        delay = self._options.label_delay or 0
         return RecordAccumulator(
             self._partitions, self._schema, name, sender, delay, self._withhold
         )
