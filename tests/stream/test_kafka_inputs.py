@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
+from unittest.mock import Mock
 
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
@@ -10,6 +11,7 @@ from kafka.record import default_records
 from msgspec.structs import replace
 
 from headrace.errors import LogError
+from headrace.stream.log.kafka import reader as kafka_reader
 from headrace.stream.log.kafka import undecodable
 from headrace.stream.log.kafka.log import KafkaLog
 from headrace.stream.log.protocol import Message, Retention, TopicPartition
@@ -156,6 +158,48 @@ def test_an_undecodable_record_stays_in_its_partition_and_transaction(
     result = learn_waiting(cluster, name, settings)
     assert (result["learned"], result["rejected"]) == (304, 2)
     assert [id for id in ids(cluster, name) if len(id) == 2] == ["e0", "e2", "e6", "e8"]
+
+
+def send_undecodable(kafka, topic):
+    with closing(KafkaProducer(bootstrap_servers=kafka, enable_idempotence=False)) as producer:
+        producer.send(topic, b"bad", headers=[(RawKey("ab"), b"1")]).get()
+
+
+def test_an_undecodable_record_does_not_slow_its_reader_for_good(
+    kafka, cluster, user, name, monkeypatch
+):
+    monkeypatch.setattr(kafka_reader, "_REPAIR_RECORDS", 5)
+    checked = Mock(wraps=undecodable._decoding_error)
+    monkeypatch.setattr(undecodable, "_decoding_error", checked)
+    user.create(name)
+    values = []
+
+    def read_up_to(count):
+        def poll():
+            values.extend(each.value for run in reader.poll(3, 0.1) for each in run.messages)
+            return len(values) >= count
+
+        until(poll)
+
+    with closing(cluster.reader({TopicPartition(name): 0})) as reader:
+        send_undecodable(kafka, name)
+        user.send(name, [b"a"] * 10)
+        read_up_to(11)
+        checked.reset_mock()
+        user.send(name, [b"b"] * 10)
+        read_up_to(21)
+        assert not checked.called
+        send_undecodable(kafka, name)
+        read_up_to(22)
+    assert values == [None, *[b"a"] * 10, *[b"b"] * 10, None]
+
+
+def test_a_lack_of_memory_rejects_no_record(kafka, cluster, user, name, monkeypatch):
+    user.create(name)
+    send_undecodable(kafka, name)
+    monkeypatch.setattr(undecodable, "_CODECS", [Mock(side_effect=MemoryError)])
+    with pytest.raises(LogError, match=f"cannot read {name}/0"):
+        raw(cluster, name)
 
 
 def test_a_batch_with_a_bad_checksum_is_never_skipped(cluster, user, name, settings, monkeypatch):

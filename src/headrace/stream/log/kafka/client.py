@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 from headrace.errors import ConfigError, FencedError, LogError, OutOfRangeError, suggest
@@ -51,14 +50,13 @@ def connection_settings(servers: str) -> dict[str, Any]:
     }
 
 
-def data_settings(
-    settings: dict[str, Any], connections: type = KafkaConnectionManager
-) -> dict[str, Any]:
+def data_settings(settings: dict[str, Any], connections: type | None = None) -> dict[str, Any]:
     """Add what a producer or a consumer needs to the settings of a connection."""
 
     def network_client(**configs: Any) -> KafkaNetClient:
         selector = NetworkSelector(**configs)
-        client = KafkaNetClient(selector, connections(selector, **configs))
+        manager = connections(selector, **configs) if connections else None
+        client = KafkaNetClient(selector, manager, **configs)
         # kafka-python does not pass these settings on to its topic look-ups, which would then
         # create a deleted topic again, and wait 100 ms between one topic and the next.
         client.cluster.config |= {"allow_auto_create_topics": False, "retry_backoff_ms": 10}

@@ -12,6 +12,8 @@ from headrace.stream.log.protocol import Fetched, Message, Offsets, Reader, Topi
 
 _MAX_POLL_BYTES = 16_000_000
 _POLL_SLICE = 250
+_REPAIR_RECORDS = 100_000
+"""Repairing is slower, so it ends after so many records, until the next failure."""
 
 
 class KafkaReader(Reader):
@@ -19,34 +21,37 @@ class KafkaReader(Reader):
         self.positions = dict(positions)
         self._settings = settings
         self._doing = f"read {listed(positions)}"
-        self._repairing = False
         with plain_errors(self._doing):
-            self._open(data_settings(settings))
+            self._open(repairing=False)
 
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
         with plain_errors(self._doing):
+            if self._repairing and self._records_read >= _REPAIR_RECORDS:
+                self.close()
+                self._open(repairing=False)
             try:
                 fetched = self._poll(limit, timeout)
             except Exception as error:
                 if self._repairing or not _may_be_a_bad_record(error):
                     raise
                 self.close()
-                self._repairing = True
-                self._open(data_settings(self._settings, RepairingConnections))
+                self._open(repairing=True)
                 return []
             for tp in self.positions:
                 position = self._consumer.position(KafkaPartition(*tp), timeout_ms=0)
                 if position is None:
                     raise LogError(f"cannot read {tp}: the position is lost")
                 self.positions[tp] = position
+        self._records_read += sum(len(each.messages) for each in fetched)
         return fetched
 
     def close(self) -> None:
         close_within(2, self._consumer, autocommit=False, timeout_ms=0)
 
-    def _open(self, settings: dict[str, Any]) -> None:
+    def _open(self, repairing: bool) -> None:
+        self._repairing, self._records_read = repairing, 0
         self._consumer = KafkaConsumer(
-            **settings,
+            **data_settings(self._settings, RepairingConnections if repairing else None),
             enable_auto_commit=False,
             isolation_level="read_committed",
             auto_offset_reset="none",

@@ -67,6 +67,8 @@ def _repaired_records(batch: DefaultRecordBatch, encoded: bytes) -> Iterator[byt
                 record = _placeholder(delta, "a header's key is not UTF-8")
             yield record
             next_delta = delta + 1
+    except MemoryError:
+        raise
     except Exception as error:
         # There is no telling where the next record begins.
         for delta in range(next_delta, batch.last_offset_delta + 1):
