@@ -8,35 +8,41 @@ from headrace.stream.runtime.committer import Committer
 from tests.faults import readers
 
 
-def without_fencing():
+def replace(owner, name, value):
+    """Unlike `setattr`, fail if the name has gone, as the guard would then stay in."""
+    getattr(owner, name)
+    setattr(owner, name, value)
+
+
+def without_fencing(patch):
     from headrace.stream.log.kafka.log import KafkaLog
 
     writer = KafkaLog.writer
-    KafkaLog.writer = lambda log, name: writer(log, f"{name}.{uuid4()}")
+    patch(KafkaLog, "writer", lambda log, name: writer(log, f"{name}.{uuid4()}"))
 
 
-def without_bookmarks():
+def without_bookmarks(patch):
     from headrace.stream.store.metadata import Metadata
 
     of_kind = Metadata.of_kind
-    Metadata.of_kind = lambda notes, kind, to: [] if kind == "file" else of_kind(notes, kind, to)
+    patch(Metadata, "of_kind", lambda md, kind, to: [] if kind == "file" else of_kind(md, kind, to))
 
 
-def without_journal():
+def without_journal(patch):
     from headrace.stream.store import recovery
 
-    recovery.entries_after = lambda *_: iter(())
+    patch(recovery, "entries_after", lambda *_: iter(()))
 
 
 GUARDS = {
     "fencing": without_fencing,
     "bookmarks": without_bookmarks,
     "journal": without_journal,
-    "pure-reads": lambda: readers.let_readers_change_state(setattr),
+    "pure-reads": readers.let_readers_change_state,
 }
 
 if __name__ == "__main__":
-    readers.stall_readers(setattr, seconds=0.1, when=Committer.snapshot_is_due)
+    readers.stall_readers(replace, seconds=0.1, when=Committer.snapshot_is_due)
     if sys.argv[1]:
-        GUARDS[sys.argv[1]]()
+        GUARDS[sys.argv[1]](replace)
     sys.exit(main(sys.argv[2:]))
