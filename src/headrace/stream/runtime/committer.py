@@ -67,10 +67,8 @@ class Committer:
             self._snapshot([assignment_record(shard, settings, {})])
             return
         self.state, self.commit_point = replay.state, replay.commit_point
-        self._snapshot_batch, self.state_bytes = (
-            index.newest.commit_point.batch,
-            len(index.newest.state),
-        )
+        self._snapshot_batch = index.newest.commit_point.batch
+        self.state_bytes = len(index.newest.state)
         reconfigure.check_change(self.state, settings)
         if replay.upgraded or index.newest_is_damaged:
             self._snapshot()
@@ -176,11 +174,8 @@ class Committer:
         changes = reconfigure.describe_change(self.state, self._settings)
         settings = json.encode(stored.convert(self._settings, stored.state.Settings))
         inputs = [Input("configure", settings), *(alert("configuration", each) for each in changes)]
-        self.commit(
-            inputs,
-            {},
-            [assignment_record(self._shard, self._settings, self.commit_point.positions)],
-        )
+        assignment = assignment_record(self._shard, self._settings, self.commit_point.positions)
+        self.commit(inputs, metadata=[assignment])
 
 
 def _warm_up(settings: Settings) -> None:

@@ -27,10 +27,8 @@ class JournalReplay:
     """A snapshot's state being brought forward through the journal, with nothing published."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.state, self.commit_point = (
-            State.load(snapshot.state, snapshot.format),
-            snapshot.commit_point,
-        )
+        self.state = State.load(snapshot.state, snapshot.format)
+        self.commit_point = snapshot.commit_point
         self.upgraded = snapshot.build != this_build()
         """Another build had a hand in this state."""
         self.exact = True
@@ -68,7 +66,7 @@ def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> Jour
     if index.newest_is_damaged:
         logger.warning("%s: the newest snapshot is damaged; using an older one", shard)
     replay, diverged_at = JournalReplay(index.newest), 0
-    agreed, doubted = 0, list[bytes]()
+    matching, suspect = 0, list[bytes]()
     for entry, outcomes, agrees in replay.batches(log, shard, settled):
         if not (diverged_at or agrees or replay.upgraded):
             diverged_at = entry.commit_point.batch
@@ -77,14 +75,14 @@ def recover(log: Log, shard: Shard, index: SnapshotIndex, settled: bool) -> Jour
         outputs = (output for each in outcomes for output in each.outputs)
         predictions = [output.value for output in outputs if output.topic == "predictions"]
         if not diverged_at:
-            agreed += len(predictions)
+            matching += len(predictions)
         elif not replay.upgraded:
-            doubted += predictions
+            suspect += predictions
     if diverged_at:
         start = index.newest.offsets["predictions"]
         published = scan(log, shard.partition("predictions"), start, settled)
-        values = (message.value for _, message in islice(published, agreed, agreed + len(doubted)))
-        replay.unrepeatable = _differing_models(doubted, values)
+        records = islice(published, matching, matching + len(suspect))
+        replay.unrepeatable = _differing_models(suspect, (each.value for _, each in records))
         if not replay.unrepeatable or replay.unrepeatable - _estimators(replay.state):
             raise StateError(
                 f"{shard} no longer gives what it published in batch {diverged_at:,}; "
