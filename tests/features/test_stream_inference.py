@@ -8,7 +8,9 @@ from msgspec import json
 from headrace.features import categories
 from headrace.features.schema import ColumnFormat, Schema
 from headrace.learners import registry
+from headrace.stream.processor import reconfigure
 from headrace.stream.processor.state import State
+from headrace.stream.settings import Settings
 from tests.support import Driver, predict
 
 
@@ -140,3 +142,63 @@ def test_a_column_that_gives_the_target_away_raises_one_alert(leaks):
     alerts = Driver(models=("gaussian-nb",)).feed(events).published["alerts"]
     found = [each["details"] for each in alerts if each["kind"] == "leak"]
     assert found == [{"columns": ["alive"]}] * leaks
+
+
+def test_a_slow_label_and_a_drifting_column_are_no_leak():
+    events = ({"light": n + 0.5, "y": "day" if n // 120 % 2 else "night"} for n in range(210))
+    alerts = Driver(models=("gaussian-nb",)).feed(events).published["alerts"]
+    assert "leak" not in [each["kind"] for each in alerts]
+
+
+def test_the_leak_check_reads_examples_from_before_a_kind_was_revised():
+    driver, chance = Driver(task="regression", models=("linear",)), Random(0)
+    driver.state.first_inputs = None
+    driver.send({"cost": "unknown", "y": 1.5})
+    driver.feed({"cost": (y := chance.random()), "y": y} for _ in range(200))
+    assert {"columns": ["cost"]} in [each["details"] for each in driver.published["alerts"]]
+
+
+def test_a_column_can_be_declared_while_it_has_had_only_missing_values():
+    driver = Driver().feed([{"size": "NA", "y": "a"}])
+    reconfigure.configure(driver.state, Settings(target="y", columns={"size": "number"}))
+    assert driver.send({"size": 1, "y": "a"}).status == "learned"
+
+
+def test_a_column_that_becomes_the_id_is_no_longer_inferred():
+    driver = Driver().feed([{"key": "k1", "y": "a"}])
+    reconfigure.configure(driver.state, Settings(target="y", id="key"))
+    driver.feed({"key": n + 0.5, "y": "a"} for n in range(5))
+    assert not any(x.numbers for x, _ in driver.state.examples.decoded())
+    assert not driver.state.columns.open.values
+
+
+@pytest.mark.parametrize("code", ["12E345", "5)", "-5-"])
+def test_a_code_that_no_format_reads_as_a_number_is_a_category(code):
+    driver = Driver().feed([{"batch": code, "y": "a"}])
+    assert (driver.report()["columns"], driver.report()["rejected"]) == ({"batch": "category"}, 0)
+
+
+def test_an_event_is_not_rejected_by_the_guess_that_it_brings_about():
+    days = ["13/01/2024", "14/01/2024", "01/13/2024", "01/14/2024", "01/02/2024"]
+    driver = Driver()
+    statuses = [driver.send({"day": day, "y": "a"}).status for day in days]
+    assert statuses == ["learned", "learned", "rejected", "rejected", "learned"]
+
+
+def test_columns_that_keep_being_revised_cost_a_bounded_number_of_starts(monkeypatch):
+    driver, starts = Driver(models=("gaussian-nb",)), []
+    take = State.take_learning_from
+    monkeypatch.setattr(State, "take_learning_from", lambda *states: starts.append(take(*states)))
+    driver.feed({f"c{n}": 1, f"c{n - 1}": "word", "y": "a"} for n in range(150))
+    assert len(starts) == 51 and driver.report()["learned"] == 150
+    assert driver.report()["columns"]["c140"] == "category"
+
+
+def test_a_value_that_was_only_read_does_not_fix_a_spelling():
+    driver = Driver(models=("multinomial-nb",))
+    schema = Schema(target="y", columns={"town": "category"})
+    driver.send({"town": "York", "y": "a"}, schema=json.encode(schema))
+    assert read(driver, town="LEEDS").categories == {"town": "LEEDS"}
+    driver.send({"town": "Leeds", "y": "a"})
+    towns = [read(driver, town=town).categories["town"] for town in ("LEEDS", 1, True, 1.5) * 2]
+    assert towns == ["Leeds", "1", "true", "1.5"] * 2

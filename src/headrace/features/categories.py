@@ -2,8 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Mapping
-from functools import lru_cache
+
+from msgspec import Struct
 
 from headrace.features.inference import name_words
 from headrace.features.values import digest, unsigned
@@ -16,34 +16,41 @@ _CODE_NAMES = frozenset({"id", "code", "key", "sku", "token", "hash", "ref"})
 _LETTER_BESIDE_DIGIT = re.compile(r"\d[^\W\d_]|[^\W\d_]\d")
 
 
-def respelled(column: str, value: str, casings: Mapping[int, int], new: dict[int, int]) -> str:
-    """Give a word the case in which it first came, and put a first one in `new`.
+class Spellings(Struct):
+    casings: dict[int, int] = {}
+    """The case in which each word first came, by checksum, so that a forgotten word is not kept."""
+    whole_values: set[str] = set()
+    """Digests of the long values that models learned before values were capped."""
 
-    Words are kept by checksum, so that a forgotten one leaves no trace. Once `casings` is full,
-    further words are learned in lower case.
+    def of(self, column: str, value: str, verbatim: bool, new: dict[int, int]) -> str:
+        """Give a word the case in which it first came, and put a first one in `new`.
 
-    >>> casings = {}
-    >>> [respelled("town", value, casings, casings) for value in ("York", "YORK", "aB3", "AB3")]
-    ['York', 'York', 'aB3', 'AB3']
-    """
-    if (found := _casing(column, value)) is None:
-        return unsigned(value)
-    key, own = found
-    if (first := casings.get(key)) is None and len(casings) < MAX_CASINGS:
-        first = new[key] = own
-    return value if first == own else _CASINGS[first or 0](value)
+        Once `casings` is full, further words are learned in lower case.
+
+        >>> known = Spellings()
+        >>> [known.of("town", each, False, known.casings) for each in ("York", "YORK", "aB3")]
+        ['York', 'York', 'aB3']
+        """
+        if len(value) >= MAX_LENGTH:
+            return value if digest(value) in self.whole_values else capped(value)
+        if verbatim:
+            return value
+        if (own := _casing(column, value)) is None:
+            return unsigned(value)
+        key = zlib.crc32(f"{column}={value.lower()}".encode(errors="surrogatepass"))
+        if (first := self.casings.get(key)) is None and len(self.casings) < MAX_CASINGS:
+            first = new[key] = own
+        return value if first == own else _CASINGS[first or 0](value)
 
 
-@lru_cache(maxsize=MAX_CASINGS)
-def _casing(column: str, value: str) -> tuple[int, int] | None:
-    """Give a word's checksum and case. A code, in which case matters, has none."""
+def _casing(column: str, value: str) -> int | None:
+    """Give a word's place in `_CASINGS`. A code, in which case matters, has none."""
     is_short = len(value) < 3 and value.lower() != "no"  # Such as the genotypes AA, Aa and aa.
     if is_short or value.lower() == value.upper() or _LETTER_BESIDE_DIGIT.search(value):
         return None
-    own = next((at for at, cased in enumerate(_CASINGS) if cased(value) == value), None)
-    if own is None or _CODE_NAMES.intersection(name_words(column)[-1:]):
+    if _CODE_NAMES.intersection(name_words(column)[-1:]):
         return None
-    return zlib.crc32(f"{column}={value.lower()}".encode(errors="surrogatepass")), own
+    return next((at for at, cased in enumerate(_CASINGS) if cased(value) == value), None)
 
 
 def capped(category: str) -> str:

@@ -1,12 +1,44 @@
 """Reading a JSON field as `read_cell` reads a cell, keeping the types that JSON has."""
 
+import reprlib
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
+from headrace.errors import EventError
 from headrace.features.schema import ColumnFormat, Kind
 from headrace.features.times import STAMP, read_epoch, time_features
 from headrace.features.values import class_name, read_cell, sentinels, spell, to_number
+from headrace.learners.model import MAX_MAGNITUDE
+
+
+class MisfitError(EventError):
+    def __init__(self, column: str, kind: Kind, value: Any) -> None:
+        expected = "a date or time" if kind == "time" else f"a number within ±{MAX_MAGNITUDE}"
+        super().__init__(f"column {column!r} has {reprlib.repr(value)}, which is not {expected}")
+        self.column = column
+
+
+def add_numbers(
+    numbers: dict[str, float], name: str, kind: Kind, format: ColumnFormat, value: Any
+) -> None:
+    """Add a number or the parts of a time, unless it is missing."""
+    try:
+        if kind == "time":
+            for part, each in field_time(format, value).items():
+                numbers.setdefault(f"{name}.{part}", each)  # A column of that name wins.
+        elif (number := field_number(format, value)) is not None:
+            numbers[name] = number
+    except ValueError:
+        raise MisfitError(name, kind, value) from None
+
+
+def fits(kind: Kind | None, format: ColumnFormat, value: Any) -> bool:
+    try:
+        if kind in ("number", "time"):
+            add_numbers({}, "", kind, format, value)
+    except MisfitError:
+        return False
+    return True
 
 
 def field_number(format: ColumnFormat, value: Any) -> float | None:
@@ -38,9 +70,5 @@ def field_word(kind: Kind, format: ColumnFormat, value: Any) -> str | None:
     """Read a category or a text. None means that it is missing."""
     if format.verbatim:
         return class_name(value) if kind == "category" else str(value)
-    cell = value if isinstance(value, str) else spell(value)
-    word = (_read_short_cell if len(cell) < 50 else read_cell)(kind, format, cell)
+    word = read_cell(kind, format, value if isinstance(value, str) else spell(value))
     return None if word is None else str(word)
-
-
-_read_short_cell = lru_cache(maxsize=20_000)(read_cell)

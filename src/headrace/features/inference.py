@@ -118,11 +118,10 @@ def infer_task(target: ColumnSample) -> Task:
     if not holds_numbers(target):
         return "classification"
     labels: Counter[float] = Counter()
+    mark, unit = target.evidence.decimal or "point", target.evidence.unit
     for cell, count in target.counts.items():
         with suppress(ValueError):
-            labels[read_number(cell, target.evidence.decimal or "point", target.evidence.unit)] += (
-                count
-            )
+            labels[read_number(cell, mark, unit)] += count
     if len(labels) > _FEW_VALUES or any(label % 1 for label in labels):
         return "regression"
     small = all(abs(label) <= _FEW_VALUES for label in labels)

@@ -22,10 +22,8 @@ def find_leaks(
         return []
     step = len(rows) // _MAX_ROWS + 1
     usable = [name for name, kind in schema.columns.items() if kind in ("number", "category")]
-    frame, target = (
-        pd.DataFrame(rows[::step], columns=usable[:_MAX_COLUMNS]),
-        pd.Series(labels[::step]),
-    )
+    frame = pd.DataFrame(rows[::step], columns=usable[:_MAX_COLUMNS])
+    target = pd.Series(labels[::step])
     numbers = [name for name in frame if schema.columns[str(name)] == "number"]
     if schema.task == "classification":
         return list(_class_leaks(frame, numbers, pd.Series(pd.factorize(target)[0])))

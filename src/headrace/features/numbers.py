@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from headrace.features.schema import DecimalMark
@@ -94,10 +95,15 @@ class NumberEvidence:
 
 
 def looks_like_number(cell: str) -> bool:
+    """Tell if some decimal mark and unit would have the cell read."""
     if _PLAIN.fullmatch(cell):
         return True
-    parts = _match(cell)
-    return bool(parts and any(form.fullmatch(parts["digits"]) for form in _DIGITS.values()))
+    if parts := _match(cell):
+        for mark in _DIGITS:
+            with suppress(ValueError):
+                read_number(cell, mark, _unit(parts))
+                return True
+    return False
 
 
 def _match(cell: str) -> re.Match[str] | None:

@@ -32,6 +32,23 @@ class Guess(NamedTuple):
     format: ColumnFormat
     is_final: bool
 
+    def overturns(self, kind: Kind | None, format: ColumnFormat) -> bool:
+        """Tell if earlier values were misread by this kind and format."""
+        if kind != self.kind:
+            return bool(kind) or self.kind in ("category", "text")
+        # A point or a unit that shows late changes no number that was read before it.
+        is_neutral = kind == "number" and self.format.decimal != "comma"
+        return self.format != format and not is_neutral
+
+
+class Update(Struct, gc=False):
+    """What an event adds to the columns, if it turns out to be sound."""
+
+    values: dict[str, Any] = {}
+    guesses: dict[str, Guess] = {}
+    casings: dict[int, int] = {}
+    new_columns: int = 0
+
 
 class OpenColumns(Struct):
     """The columns that are still being inferred, each with its values and their events' keys."""
@@ -39,8 +56,7 @@ class OpenColumns(Struct):
     values: dict[str, list[tuple[str, str]]] = {}
 
     def is_due(self, name: str) -> bool:
-        size = len(self.values.get(name, ())) + 1
-        return size in _REVIEWS
+        return len(self.values.get(name, ())) + 1 in _REVIEWS
 
     def guess(self, name: str, value: Any, now: Kind | None, declared: Kind | None) -> Guess | None:
         """Infer from the sample and this value. Give None while every value is missing."""

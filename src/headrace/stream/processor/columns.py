@@ -1,22 +1,20 @@
 """A stream's columns: their kinds and formats, and turning an event's fields into features."""
 
-import reprlib
 from collections.abc import Iterable
 from typing import Any, Self
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from headrace import stored
 from headrace.errors import EventError
-from headrace.features import categories
+from headrace.features.categories import MAX_LENGTH, Spellings
 from headrace.features.decoding import MAX_NAME_LENGTH
-from headrace.features.fields import field_number, field_time, field_word
+from headrace.features.fields import add_numbers, field_word, fits
 from headrace.features.flat_reader import FlatReader
 from headrace.features.schema import FEATURE_KINDS, MAX_COLUMNS, ColumnFormat, Kind, Schema
-from headrace.features.values import PLAIN, digest, is_blank
+from headrace.features.values import PLAIN, is_blank
 from headrace.learners.model import MAX_MAGNITUDE, Features, without
-from headrace.stream.processor.column_inference import Guess, OpenColumns
+from headrace.stream.processor.column_inference import Guess, OpenColumns, Update
 from headrace.stream.processor.declared import ignores, resolve_kinds
 from headrace.stream.processor.records import AGAIN
 from headrace.stream.settings import Settings
@@ -27,22 +25,7 @@ MAX_IDLE = 100
 """So few cost little, and a rare column that stays in the table keeps its kind."""
 _MAIL_COLUMNS = ("id", "body", "headers", "links", "route", "sender", "subject")
 _FORMATTED = ("number", "category", "time")
-
-
-class MisfitError(EventError):
-    def __init__(self, column: str, kind: Kind, value: Any) -> None:
-        expected = "a date or time" if kind == "time" else f"a number within ±{MAX_MAGNITUDE}"
-        super().__init__(f"column {column!r} has {reprlib.repr(value)}, which is not {expected}")
-        self.column = column
-
-
-class Update(Struct, gc=False):
-    """What an event adds to the columns, if it turns out to be sound."""
-
-    values: dict[str, Any] = {}
-    guesses: dict[str, Guess] = {}
-    casings: dict[int, int] = {}
-    new_columns: int = 0
+_MAX_CACHED = 20_000
 
 
 class Columns:
@@ -52,15 +35,13 @@ class Columns:
         self.seen: dict[str, Kind] = {}
         self.formats: dict[str, ColumnFormat] = {}
         self.open = OpenColumns()
-        self.casings: dict[int, int] = {}
-        """The case in which each category value first came."""
+        self.spellings = Spellings()
         self.offered: set[str] = set()
         """What a replay inferred. Like what is declared, it is never retired."""
         self.idle: set[str] = set()
         """Inferred columns that no event has had since the last review."""
-        self.whole_values: set[str] = set()
-        """Digests of the long categories that models learned before values were capped."""
         self._settings = settings
+        self._cached: dict[tuple[str, Any], str] = {}
         self._flat_reader: FlatReader | None = None
         self._refresh()
 
@@ -68,7 +49,9 @@ class Columns:
         self.seen |= self.in_use()
         self._settings = settings
         self._refresh()
-        self.open.close([name for name in self.open.values if ignores(settings, name)])
+        self.open.close(
+            [name for name in self.open.values if name == settings.id or ignores(settings, name)]
+        )
 
     def conflicts(self, settings: Settings) -> list[str]:
         """Describe how these settings would change the kind of a column in use."""
@@ -108,19 +91,29 @@ class Columns:
     ) -> tuple[Features, Update | None]:
         """Check every field, and change nothing. `checked` has numbers that were read already."""
         x, update = Features(checked or {}, {}, {}), Update()
-        numbers, plain, is_sorted = x.numbers, self._plain_numbers, True
+        numbers, plain, cached, is_sorted = x.numbers, self._plain_numbers, self._cached, True
         for name in sorted(fields):
             value = fields[name]
-            # The commonest case, spelled out for speed.
+            # The two commonest cases, spelled out for speed.
             if name in plain and type(value) in (float, int) and abs(value) <= MAX_MAGNITUDE:
                 numbers[name] = float(value)
+            elif type(value) in (str, int) and (word := cached.get((name, value))):
+                x.categories[name] = word
             elif not is_blank(value):
-                kind, format = self.kinds.get(name), self.formats.get(name)
-                is_open = infer and (format is None or name in self.open.values)
-                if is_open and (guess := self._guess(name, value, update)):
+                kind, format = self.kinds.get(name), self.formats.get(name, PLAIN)
+                is_open = name in self.open.values or name not in self.formats
+                if is_open and infer and (guess := self._guess(name, value, update)):
                     kind, format, _ = guess
-                self._add(x, name, kind, format or PLAIN, value, update.casings)
-                is_sorted = is_sorted and kind not in ("number", "time")
+                if kind in ("number", "time"):
+                    add_numbers(numbers, name, kind, format, value)
+                    is_sorted = False
+                elif kind == "text" and (text := field_word(kind, format, value)):
+                    x.texts[name] = text
+                elif kind == "category" and (word := field_word(kind, format, value)):
+                    word = self.spellings.of(name, word, format.verbatim, update.casings)
+                    x.categories[name] = word
+                    if not (is_open or update.casings):
+                        _cache(cached, name, value, word)
         if not is_sorted:
             x = Features(dict(sorted(numbers.items())), x.categories, x.texts)
         return x, update if update.values or update.guesses or update.casings else None
@@ -132,31 +125,28 @@ class Columns:
             for name, guess in update.guesses.items()
             if guess != (self.kinds.get(name), self.formats.get(name), False)
         }
-        misread = {name for name, guess in changed.items() if self._was_misread(name, guess)}
+        misread = {
+            name
+            for name, guess in changed.items()
+            if self.open.values.get(name)
+            and guess.overturns(self.kinds.get(name), self.formats.get(name, PLAIN))
+        }
         for name, value in update.values.items():
             self.open.add(name, value, id)
         for name, (kind, format, is_final) in changed.items():
             self.seen[name], self.formats[name] = kind, format
             if is_final:
                 self.open.close([name])
-        self.casings |= update.casings
+        self.spellings.casings |= update.casings
         if changed:
             self._refresh()
         return misread
 
     def fits(self, name: str, value: Any) -> bool:
-        try:
-            self._add(
-                Features({}, {}, {}),
-                name,
-                self.kinds.get(name),
-                self.formats.get(name, PLAIN),
-                value,
-                {},
-            )
-        except MisfitError:
-            return False
-        return True
+        return fits(self.kinds.get(name), self.formats.get(name, PLAIN), value)
+
+    def reset_spellings(self) -> None:
+        self.spellings.casings, self._cached = {}, {}
 
     def note(self, xs: Iterable[Features]) -> None:
         """Mark the columns of these events as still coming."""
@@ -188,10 +178,10 @@ class Columns:
             seen=stored.convert(self.seen, dict[str, str]),
             formats=stored.convert(self.formats, dict[str, stored.state.ColumnFormat]),
             open=stored.convert(self.open, stored.state.OpenColumns),
-            casings=self.casings,
+            casings=self.spellings.casings,
             offered=sorted(self.offered),
             idle=sorted(self.idle),
-            whole_values=sorted(self.whole_values),
+            whole_values=sorted(self.spellings.whole_values),
         )
 
     @classmethod
@@ -199,9 +189,9 @@ class Columns:
         columns = cls(settings)
         columns.seen = stored.convert(state.seen, dict[str, Kind])
         columns.formats = stored.convert(state.formats, dict[str, ColumnFormat])
-        columns.open, columns.casings = stored.convert(state.open, OpenColumns), state.casings
+        columns.open = stored.convert(state.open, OpenColumns)
+        columns.spellings = Spellings(state.casings, set(state.whole_values))
         columns.offered, columns.idle = set(state.offered), set(state.idle)
-        columns.whole_values = set(state.whole_values)
         columns._refresh()
         return columns
 
@@ -212,25 +202,17 @@ class Columns:
         if name == "id" and not now:  # Whatever it holds, it names the event.
             update.guesses[name] = Guess("id", PLAIN, is_final=True)
             return None
-        is_due = not now or self.open.is_due(name) or not self.fits(name, value)
-        guess = (
-            self.open.guess(name, value, now, self._settings.columns.get(name)) if is_due else None
-        )
+        guess, is_readable = None, now and self.fits(name, value)
+        if not is_readable or self.open.is_due(name):
+            guess = self.open.guess(name, value, now, self._settings.columns.get(name))
+        if guess and is_readable and not fits(guess.kind, guess.format, value):
+            guess = None  # An event is never rejected by a guess that it brought about.
         if guess:
             update.guesses[name] = guess
         # Until a column has a kind, one marker such as None is enough to show that it went unread.
         if guess or now or not is_open:
             update.values[name] = value
         return guess
-
-    def _was_misread(self, name: str, guess: Guess) -> bool:
-        if not self.open.values.get(name):
-            return False
-        if (kind := self.kinds.get(name)) != guess.kind:
-            return bool(kind) or guess.kind in ("category", "text")
-        # A point or a unit that shows late changes no number that was read before it.
-        is_neutral = kind == "number" and guess.format.decimal != "comma"
-        return guess.format != self.formats[name] and not is_neutral
 
     def _takes(self, name: str, update: Update) -> bool:
         """Say whether a new column is wanted and has room, and count it if so."""
@@ -242,32 +224,6 @@ class Columns:
         update.new_columns += is_wanted
         return is_wanted
 
-    def _add(
-        self,
-        x: Features,
-        name: str,
-        kind: Kind | None,
-        format: ColumnFormat,
-        value: Any,
-        new_casings: dict[int, int],
-    ) -> None:
-        try:
-            if kind == "number" and (number := field_number(format, value)) is not None:
-                x.numbers[name] = number
-            elif kind == "time":
-                for part, number in field_time(format, value).items():
-                    x.numbers.setdefault(f"{name}.{part}", number)  # A column of that name wins.
-        except ValueError:
-            raise MisfitError(name, kind or "number", value) from None
-        if kind == "text" and (text := field_word(kind, format, value)):
-            x.texts[name] = text
-        elif kind == "category" and (word := field_word(kind, format, value)):
-            if len(word) >= categories.MAX_LENGTH:
-                word = word if digest(word) in self.whole_values else categories.capped(word)
-            elif not format.verbatim:
-                word = categories.respelled(name, word, self.casings, new_casings)
-            x.categories[name] = word
-
     def _refresh(self) -> None:
         self.kinds = kinds = resolve_kinds(self.seen, self._settings)
         self.ignored = {name for name, kind in kinds.items() if kind == "ignored"}
@@ -277,4 +233,13 @@ class Columns:
             for name, format in self.formats.items()
             if kinds.get(name) == "number" and not format.na and name not in self.open.values
         }
+        self._cached = {}
         self._flat_reader = None
+
+
+def _cache(cached: dict[tuple[str, Any], str], name: str, value: Any, word: str) -> None:
+    """Keep what a category's value is read as. Floats and booleans would collide with 1 and 0."""
+    if type(value) in (str, int) and len(str(value)) < MAX_LENGTH:
+        if len(cached) >= _MAX_CACHED:
+            cached.clear()
+        cached[name, value] = word

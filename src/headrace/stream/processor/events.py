@@ -7,23 +7,20 @@ from msgspec import json
 
 from headrace.errors import EventError
 from headrace.features.decoding import decode_fields
-from headrace.features.schema import MAX_COLUMNS, Schema
+from headrace.features.fields import MisfitError
+from headrace.features.schema import Schema
 from headrace.features.values import is_blank
 from headrace.learners.model import Features
-from headrace.stream.processor import ids, publishing, reconfigure
+from headrace.stream.processor import column_changes, ids, publishing, reconfigure, warm_up
 from headrace.stream.processor.by_id import on_label
-from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY, MisfitError, Update
+from headrace.stream.processor.column_inference import Update
 from headrace.stream.processor.join import labels
 from headrace.stream.processor.join.corrections import LabelUpdate
 from headrace.stream.processor.join.stores import Pending
 from headrace.stream.processor.predictor import answer
-from headrace.stream.processor.records import AGAIN, Alert, BrokenRow, Input, Outcome, Output
-from headrace.stream.processor.redaction import redact_rejections
+from headrace.stream.processor.records import AGAIN, BrokenRow, Input, Outcome, Output
 from headrace.stream.processor.rejections import decode, or_rejected, reject
 from headrace.stream.processor.state import State
-from headrace.stream.processor.warm_up import FirstInput
-
-_PARTS = ("", ".hour", ".month", ".weekday")
 
 
 def on_event(state: State, input: Input, value: bytes) -> Outcome:
@@ -55,7 +52,8 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
         raise EventError(f"an id that starts with {ids.RESERVED!r} must be one that headrace gave")
 
     outputs: list[Output] = []
-    if update and _update_columns(state, update, sampled_as, outputs):
+    if update and column_changes.adopt(state, update, sampled_as, outputs):
+        _start_over(state)
         x, update = state.columns.encode(fields, infer=False)
         state.columns.adopt(update or Update())
     # A caller that is told the id of what it has taught may want to take it back.
@@ -72,7 +70,7 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
     prediction = answer(state, x, id, journalled=True)
     outputs += publishing.predictions(state, [prediction])
 
-    _review_columns(state, x)
+    column_changes.review(state, x)
 
     key = ids.RESERVED + input.ref if input.ref else id
     event = Pending(x, prediction, state.target.task, unique)
@@ -91,30 +89,12 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
     return Outcome("pending" if waits else "learned", outputs, prediction)
 
 
-def _update_columns(state: State, update: Update, id: str, outputs: list[Output]) -> bool:
-    """Adopt what an event shows of the columns. Say whether the stream has started over."""
-    columns, before = state.columns, state.columns.kinds
-    misread = columns.adopt(update, id)
-    models = state.model_set.candidates if state.model_set else []
-    if columns.kinds is not before:
-        reconfigure.update_models(state)
-    if len(columns.kinds) >= MAX_COLUMNS > len(before):
-        full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
-        outputs.append(publishing.alert(state, Alert("column", full)))
-    has_new_models = state.model_set and state.model_set.candidates != models
-    if state.first_inputs and (misread or has_new_models):
-        _start_over(state, state.first_inputs)
-        return True
-    if state.model_set and misread:
-        state.model_set.retire({f"{name}{part}" for name in misread for part in _PARTS})
-    return False
-
-
-def _start_over(state: State, first_inputs: list[FirstInput]) -> None:
+def _start_over(state: State) -> None:
     """Learn the first inputs again with the columns as they are now known. Publish nothing."""
     fresh = reconfigure.new_state(state.stream, state.shard, state.settings)
     columns = fresh.columns = state.columns
-    columns.casings, fresh.first_inputs = {}, None
+    columns.reset_spellings()
+    first_inputs, fresh.first_inputs = state.first_inputs or [], None
     reconfigure.update_models(fresh)
     for each in first_inputs:
         input, fresh.counts.events = Input(each.op, each.value, each.origin, each.id), each.events
@@ -126,6 +106,8 @@ def _start_over(state: State, first_inputs: list[FirstInput]) -> None:
             else:
                 on_label(fresh, input, each.value)
     state.take_learning_from(fresh)
+    if warm_up.is_last_start(first_inputs, state.counts.events):
+        state.first_inputs = None
 
 
 def _is_repeat(state: State, id: str, incoming: LabelUpdate) -> bool:
@@ -144,14 +126,6 @@ def _on_repeat(state: State, id: str, x: Features, incoming: LabelUpdate, origin
     return Outcome("duplicate", [], waiting.prediction if waiting else answer(state, x, id))
 
 
-def _review_columns(state: State, x: Features) -> None:
-    state.columns.note([x])
-    if state.counts.predicted % REVIEW_EVERY == 0 and (retired := state.columns.review()):
-        state.examples.drop(
-            lambda x, _: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
-        )
-
-
 def on_broken(state: State, input: Input, value: bytes) -> Outcome:
     row = decode(value, BrokenRow)
     if row.is_event:
@@ -162,16 +136,4 @@ def on_broken(state: State, input: Input, value: bytes) -> Outcome:
 def _count_event(state: State, input: Input) -> None:
     state.counts.events += 1
     if input.schema:
-        schema = decode(input.schema, Schema)
-        ignored = state.columns.ignored
-        state.columns.offer(schema)
-        if state.columns.ignored - ignored:
-            redact_rejections(state)
-        if schema.id:
-            ids.reserve(state)
-        if schema.target == state.settings.target and schema.target in schema.formats:
-            state.target.format = schema.formats[schema.target]
-        if schema.task and not state.target.task and schema.target == state.settings.target:
-            state.target.settle(schema.task)
-            reconfigure.set_task(state, schema.task)
-        reconfigure.update_models(state)
+        column_changes.offer(state, decode(input.schema, Schema))

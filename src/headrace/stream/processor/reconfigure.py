@@ -75,11 +75,11 @@ def configure(state: State, settings: Settings) -> None:
     if state.model_set:
         state.model_set.resize(settings.window)
     update_models(state)
-    _seat_judge(state)
+    _set_threshold_policy(state)
 
 
 def set_task(state: State, task: Task) -> ModelSet:
-    """Return the panel for this task. A new one learns the warm-up's examples again."""
+    """Return the models for this task. A new one learns the warm-up's examples again."""
     if state.model_set and state.model_set.task == task:
         return state.model_set
     state.target.task = task
@@ -117,7 +117,7 @@ def _drop_from_pending(state: State, columns: set[str]) -> None:
         pending.put(id, event, state.settings.max_pending)
 
 
-def _seat_judge(state: State) -> None:
+def _set_threshold_policy(state: State) -> None:
     """Another budget applies to the scores already held. Another class starts a new tally."""
     positive, budget = state.settings.positive, state.settings.false_positive_budget
     threshold_policy, model_set = state.threshold_policy, state.model_set

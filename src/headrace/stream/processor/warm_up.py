@@ -5,6 +5,7 @@ from msgspec import Struct
 from headrace.stream.processor.records import Input, Op, Outcome
 
 _MAX_INPUTS, _MAX_BYTES = 400, 2_000_000
+_FEW_INPUTS, _SCHEDULED_EVERY = 50, 100
 
 
 class FirstInput(Struct, gc=False):
@@ -14,6 +15,14 @@ class FirstInput(Struct, gc=False):
     value: bytes
     origin: str
     id: str | None
+
+
+def is_last_start(first: list[FirstInput], events: int) -> bool:
+    """Bound the work of starting over, which sparse columns could ask for at every event.
+
+    Columns that every event has are reviewed at the 100th and 200th, and those starts are free.
+    """
+    return len(first) > _FEW_INPUTS and events % _SCHEDULED_EVERY != 0
 
 
 def extended(

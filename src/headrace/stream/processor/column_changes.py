@@ -1,0 +1,56 @@
+"""What follows for a stream's models when its columns are offered, inferred or retired."""
+
+from headrace.features.schema import MAX_COLUMNS, Schema
+from headrace.learners.model import Features
+from headrace.stream.processor import ids, publishing, reconfigure
+from headrace.stream.processor.column_inference import Update
+from headrace.stream.processor.columns import MAX_IDLE, REVIEW_EVERY
+from headrace.stream.processor.records import Alert, Output
+from headrace.stream.processor.redaction import redact_rejections
+from headrace.stream.processor.state import State
+
+_PARTS = ("", ".hour", ".month", ".weekday")
+
+
+def offer(state: State, schema: Schema) -> None:
+    """Take the schema that a replay has inferred."""
+    ignored = state.columns.ignored
+    state.columns.offer(schema)
+    if state.columns.ignored - ignored:
+        redact_rejections(state)
+    if schema.id:
+        ids.reserve(state)
+    if schema.target == state.settings.target:
+        if schema.target in schema.formats:
+            state.target.format = schema.formats[schema.target]
+        if schema.task and not state.target.task:
+            state.target.settle(schema.task)
+            reconfigure.set_task(state, schema.task)
+    reconfigure.update_models(state)
+
+
+def adopt(state: State, update: Update, id: str, outputs: list[Output]) -> bool:
+    """Adopt what an event shows of the columns. Say whether the stream must start over."""
+    columns, before = state.columns, state.columns.kinds
+    misread = columns.adopt(update, id)
+    models = state.model_set.candidates if state.model_set else []
+    if columns.kinds is not before:
+        reconfigure.update_models(state)
+    if len(columns.kinds) >= MAX_COLUMNS > len(before):
+        full = f"the stream has {MAX_COLUMNS:,} columns, so new ones must be declared"
+        outputs.append(publishing.alert(state, Alert("column", full)))
+    has_new_models = state.model_set and state.model_set.candidates != models
+    if state.first_inputs and (misread or has_new_models):
+        return True
+    if state.model_set and misread:
+        state.model_set.retire({f"{name}{part}" for name in misread for part in _PARTS})
+    return False
+
+
+def review(state: State, x: Features) -> None:
+    """Note an event's columns, and now and then retire those that have stopped coming."""
+    state.columns.note([x])
+    if state.counts.predicted % REVIEW_EVERY == 0 and (retired := state.columns.review()):
+        state.examples.drop(
+            lambda x, _: len(retired.intersection([*x.numbers, *x.categories, *x.texts])) > MAX_IDLE
+        )
