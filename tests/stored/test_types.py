@@ -125,10 +125,13 @@ def test_every_field_of_a_runtime_struct_is_stored(monkeypatch, tmp_path):
 def test_every_attribute_of_a_state_is_stored():
     """These are no structs, so a new attribute would be left out with no error."""
     state = Driver(task="classification").state
+    columns = SimpleNamespace(
+        **vars(state.columns), **msgspec.structs.asdict(state.columns.spellings)
+    )
     for held, stored_type, derived in [
         (state, stored.state.State, set()),
         (state.join, stored.join.Join, set()),
-        (state.columns, stored.state.Columns, {"kinds", "ignored"}),
+        (columns, stored.state.Columns, {"kinds", "ignored", "spellings"}),
         (state.model_set, stored.state.ModelSet, {"candidates"}),
     ]:
         public = {name for name in vars(held) if not name.startswith("_")}
