@@ -7,9 +7,7 @@ from markdown_it import MarkdownIt
 
 from tests.needs import ROOT
 
-GENERATED = {"benchmarks.md", "speed.md", "textbook.md"}
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md"]
-PAGES += sorted(page for page in ROOT.glob("docs/*.md") if page.name not in GENERATED)
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def parse(page):
