@@ -8,6 +8,7 @@ from msgspec import json
 from headrace.features import categories
 from headrace.features.schema import ColumnFormat, Schema
 from headrace.learners import registry
+from headrace.learners.river_adapter import trust
 from headrace.stream.processor import reconfigure
 from headrace.stream.processor.state import State
 from headrace.stream.settings import Settings
@@ -202,3 +203,18 @@ def test_a_value_that_was_only_read_does_not_fix_a_spelling():
     driver.send({"town": "Leeds", "y": "a"})
     towns = [read(driver, town=town).categories["town"] for town in ("LEEDS", 1, True, 1.5) * 2]
     assert towns == ["Leeds", "1", "true", "1.5"] * 2
+
+
+def test_a_positive_class_may_be_spelled_with_a_plus():
+    events = ({"x": n % 2, "y": ["-1", "+1", "-1", "1"][n % 4]} for n in range(120))
+    driver = Driver(positive="+1", models=("gaussian-nb",)).feed(events)
+    assert driver.report()["verdicts"]["spam"] == 60
+    assert "positive" not in [each["kind"] for each in driver.published["alerts"]]
+
+
+def test_a_model_that_fails_again_after_starting_over_raises_one_alert():
+    trust.allow_modules(["tests.own_models"])
+    driver = Driver(models=("tests.own_models:selected", "gaussian-nb"))
+    driver.feed([{"amount": "unknown", "y": "small"}, *payments(20)])
+    assert driver.report()["columns"] == {"amount": "number"}
+    assert [each["kind"] for each in driver.published["alerts"]] == ["model"]

@@ -7,7 +7,10 @@ import pytest
 from msgspec import DecodeError, json, msgpack, to_builtins
 
 from headrace import stored
+from headrace.features.categories import Spellings, capped
+from headrace.learners.text.terms import shorten
 from headrace.service.remote_shard import SHARD_HEADER
+from headrace.stored import format2
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.processor.predictor import combine
 from headrace.stream.processor.records import Prediction
@@ -90,6 +93,13 @@ def test_an_ignored_field_that_a_release_kept_is_not_shown(tmp_path):
     assert killed_run.EMAIL in str(unpack("format-2-killed", tmp_path)["long-values"]["report"])
     with closing(EmbeddedLog(tmp_path)) as log:
         assert killed_run.EMAIL not in str(report(read_states(log, "long-values")))
+
+
+def test_a_long_category_that_a_release_held_only_as_a_shortened_term_stays_whole():
+    learned, unseen = "q" * 300 + "1", "q" * 300 + "2"
+    spellings = Spellings({}, set(format2._long_values({shorten(f"c={learned}"): 1})))
+    assert spellings.of("c", learned, True, {}) == learned
+    assert spellings.of("c", unseen, True, {}) == capped(unseen)
 
 
 def values_in(plain):

@@ -48,7 +48,7 @@ class PermutationImportance:
         for column in self.columns:
             increases = []
             for row, donor in self._swaps:
-                own, other = (sample.pieces[at].get(column, MISSING) for at in (row, donor))
+                own, other = (sample.feature_groups[at].get(column, MISSING) for at in (row, donor))
                 if own != other and before[row] is not None:
                     after = predict(swapped(sample.events[row], own, other))
                     increases.append(0.0 if after is None else increase(row, after))

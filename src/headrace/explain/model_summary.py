@@ -10,7 +10,7 @@ from headrace.stream.processor.model_set import ModelSet
 
 def model_summary(model_sets: Sequence[ModelSet], name: str) -> dict[str, Any]:
     sets = [each for each in model_sets if name in each.entries]
-    models = [each.on_raw_events(name) for each in sets]
+    models = [each.with_pipeline(name) for each in sets]
     if len(models) == 1:
         return models[0].describe()
     if not isinstance(models[0], Counting):

@@ -6,7 +6,7 @@ from math import fsum, log
 from statistics import fmean
 from typing import Any
 
-from headrace.features.groups import MISSING, joined, pieces, size, swapped
+from headrace.features.groups import MISSING, feature_groups, joined, size, swapped
 from headrace.features.schema import Kind
 from headrace.learners.model import Features, Label, RawPrediction
 from headrace.learners.text.words import plain
@@ -37,8 +37,8 @@ class PerturbationExplainer:
     ) -> None:
         self._predict, self._x, self._value = predict, x, value
         self._answer: Any = predict(x)
-        self._own = pieces(x, kinds)
-        self._background = [pieces(other, kinds) for other in background]
+        self._own = feature_groups(x, kinds)
+        self._background = [feature_groups(other, kinds) for other in background]
         self._budget = min(_MAX_PREDICTIONS, _MAX_VALUES_READ // size(x))
 
     def weights(self) -> dict[str, float]:
@@ -62,7 +62,7 @@ class PerturbationExplainer:
     def _quantiles(self, column: str, count: int) -> list[Features]:
         """Pick evenly spaced quantiles. With nothing to go by, the column is left out."""
         seen = [other[column] for other in self._background if column in other]
-        seen.sort(key=lambda piece: ([*piece.numbers.values()], [*piece.categories.values()]))
+        seen.sort(key=lambda group: ([*group.numbers.values()], [*group.categories.values()]))
         places = ((2 * at + 1) * len(seen) // (2 * count) for at in range(count))
         return [seen[place] for place in places] if seen else [MISSING]
 

@@ -30,7 +30,7 @@ def why(predictor: Predictor, model: str, x: Features, value: Label | None, limi
     if value is None:
         return []
     first = next(each for each in model_sets_of(predictor.states) if model in each.entries)
-    if (own := _own_reasons(first.on_raw_events(model), x, value, limit)) is not None:
+    if (own := _own_reasons(first.with_pipeline(model), x, value, limit)) is not None:
         return own
     predict, state = partial(predictor.predict_with, model), predictor.state
     perturbed = PerturbationExplainer(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.features.groups import Pieces, pieces
+from headrace.features.groups import FeatureGroups, feature_groups
 from headrace.features.schema import Kind
 from headrace.learners.model import Features
 from headrace.stream.processor.report import model_sets_of
@@ -42,13 +42,13 @@ class Sample:
         return len(self.events)
 
     @cached_property
-    def pieces(self) -> list[Pieces]:
-        return [pieces(x, self.kinds) for x in self.events]
+    def feature_groups(self) -> list[FeatureGroups]:
+        return [feature_groups(x, self.kinds) for x in self.events]
 
     @cached_property
     def columns(self) -> list[str]:
         """In the user's order."""
-        present = dict.fromkeys(name for each in self.pieces for name in each)
+        present = dict.fromkeys(name for each in self.feature_groups for name in each)
         return list({name: None for name in self.kinds if name in present} | present)
 
     def numbers(self) -> list[str]:

@@ -17,9 +17,9 @@ def most_related(sample: Sample, limit: int) -> list[str]:
     if len(sample.columns) <= limit or sample.labels[0] is None:
         return sample.columns[:limit]
     present: dict[str, dict[int, Features]] = defaultdict(dict)
-    for row, pieces in enumerate(sample.pieces):
-        for name, piece in pieces.items():
-            present[name][row] = piece
+    for row, feature_groups in enumerate(sample.feature_groups):
+        for name, group in feature_groups.items():
+            present[name][row] = group
     targets = _targets(sample.labels)
     scores = {name: _variance_explained(present[name], targets) for name in sample.columns}
     return nlargest(limit, scores, key=scores.__getitem__)
@@ -34,9 +34,9 @@ def _targets(labels: list[Any]) -> Array:
     return centred
 
 
-def _variance_explained(pieces: dict[int, Features], targets: Array) -> float:
+def _variance_explained(feature_groups: dict[int, Features], targets: Array) -> float:
     """The labels' variance between groups of like values, beyond what chance would give."""
-    values = list(pieces.values())
+    values = list(feature_groups.values())
     if values[0].texts:
         return np.inf
     if values[0].numbers:
@@ -45,7 +45,7 @@ def _variance_explained(pieces: dict[int, Features], targets: Array) -> float:
     else:
         keys = np.array([str(each.categories) for each in values])
     _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    own = targets[list(pieces)]
+    own = targets[list(feature_groups)]
     sums = np.zeros((len(sizes), own.shape[1]))
     np.add.at(sums, groups, own)
     between = (sums**2 / sizes[:, None]).sum()

@@ -6,7 +6,9 @@ import zlib
 from msgspec import Struct
 
 from headrace.features.inference import name_words
-from headrace.features.values import digest, unsigned
+from headrace.features.values import digest
+from headrace.learners.class_names import unsigned
+from headrace.learners.text.terms import shorten
 
 MAX_LENGTH = 200
 MAX_CASINGS = 20_000
@@ -32,7 +34,7 @@ class Spellings(Struct):
         ['York', 'York', 'aB3']
         """
         if len(value) >= MAX_LENGTH:
-            return value if digest(value) in self.whole_values else capped(value)
+            return value if self._was_learned_whole(column, value) else capped(value)
         if verbatim:
             return value
         if (own := _casing(column, value)) is None:
@@ -41,6 +43,13 @@ class Spellings(Struct):
         if (first := self.casings.get(key)) is None and len(self.casings) < MAX_CASINGS:
             first = new[key] = own
         return value if first == own else _CASINGS[first or 0](value)
+
+    def _was_learned_whole(self, column: str, value: str) -> bool:
+        """A count table may have held only the digest that ends a shortened term."""
+        if not self.whole_values:
+            return False
+        endings = (shorten(prefix + value)[-16:] for prefix in ("", "=", f"{column}="))
+        return not self.whole_values.isdisjoint([digest(value), *endings])
 
 
 def _casing(column: str, value: str) -> int | None:

@@ -7,7 +7,8 @@ from typing import Any
 from headrace.errors import EventError
 from headrace.features.schema import ColumnFormat, Kind
 from headrace.features.times import STAMP, read_epoch, time_features
-from headrace.features.values import class_name, read_cell, sentinels, spell, to_number
+from headrace.features.values import read_cell, sentinels, spell, to_number
+from headrace.learners.class_names import class_name
 from headrace.learners.model import MAX_MAGNITUDE
 
 

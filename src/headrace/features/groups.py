@@ -6,17 +6,17 @@ from typing import Any
 from headrace.features.schema import Kind
 from headrace.learners.model import Features
 
-Pieces = dict[str, Features]
+FeatureGroups = dict[str, Features]
 """An event's features, by the column that they came from."""
 
 MISSING = Features({}, {}, {})
 _CHARACTERS_A_WORD = 6
 
 
-def pieces(x: Features, kinds: Mapping[str, Kind]) -> Pieces:
+def feature_groups(x: Features, kinds: Mapping[str, Kind]) -> FeatureGroups:
     """Split an event. A time's parts stay together.
 
-    >>> pieces(Features({"at.hour": 9.0, "at.month": 3.0}), {"at": "time"})["at"].numbers
+    >>> feature_groups(Features({"at.hour": 9.0, "at.month": 3.0}), {"at": "time"})["at"].numbers
     {'at.hour': 9.0, 'at.month': 3.0}
     """
     found = {name: Features({}, {name: value}, {}) for name, value in x.categories.items()}

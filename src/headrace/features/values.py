@@ -1,6 +1,5 @@
 """The one reader of values: a cell of a file and a field of an event mean the same."""
 
-import re
 import reprlib
 import unicodedata
 from contextlib import suppress
@@ -13,6 +12,7 @@ from headrace.features.missing import MISSING_TEXTS, MISSING_WORDS, is_missing
 from headrace.features.numbers import read_number
 from headrace.features.schema import ColumnFormat, Kind
 from headrace.features.times import STAMP, read_epoch, read_stamp, read_time
+from headrace.learners.class_names import class_name
 from headrace.learners.model import MAX_MAGNITUDE
 
 Value = str | int | float | None
@@ -20,7 +20,6 @@ Value = str | int | float | None
 MAX_ID_LENGTH = 1_000
 PLAIN = ColumnFormat()
 
-_WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0*")
 _BOOLEANS = {form(word): word for word in ("true", "false") for form in (str.title, str.upper)}
 
 
@@ -108,31 +107,6 @@ def to_number(value: Any) -> float | None:
     except ValueError:
         return None
     return float(number) if abs(number) <= MAX_MAGNITUDE else None
-
-
-def class_name(value: str | float | bool) -> str:
-    """Spell a label or a category one way, however it was typed.
-
-    >>> [class_name(value) for value in (1, 1.0, " 1.0 ", "007", True)]
-    ['1', '1', '1', '007', 'true']
-    """
-    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
-    whole = _WHOLE_DECIMAL.fullmatch(text) if "." in text else None
-    return whole[1] if whole else text
-
-
-def unsigned(word: str) -> str:
-    """Drop the plus of a whole number.
-
-    >>> [unsigned(word) for word in ("+1", "+1.0", "-1", "+ve")]
-    ['1', '1', '-1', '+ve']
-    """
-    return bare if word[:1] == "+" and (bare := class_name(word[1:])).isdecimal() else word
-
-
-def folded(name: str) -> str:
-    """Drop what does not tell one class from another."""
-    return " ".join(name.casefold().split())
 
 
 def to_id(value: Any) -> str | None:

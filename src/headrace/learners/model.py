@@ -81,7 +81,7 @@ class Adapted(Protocol):
     alerted: bool
     scores_anomalies: bool
     positive: str | None
-    """The class, folded, that a binary classifier is to learn as `True`."""
+    """The class that a binary classifier is to learn as `True`."""
 
     def answer(self, x: Features) -> RawPrediction:
         """Predict for a journalled event. Unlike `predict`, this may change later results."""

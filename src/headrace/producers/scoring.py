@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from headrace.errors import EventError, SourceError
-from headrace.features.groups import pieces
+from headrace.features.groups import feature_groups
 from headrace.features.schema import Schema
 from headrace.producers.dataset import open_dataset
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks, require_columns
 from headrace.producers.source import Dataset
-from headrace.stream.processor.model_set import ABSTENTION, SCORES
+from headrace.stream.processor.model_set import ABSTENTION, METRICS
 from headrace.stream.processor.predictor import Explainer, Predictor
 from headrace.stream.processor.records import Prediction
 
@@ -45,7 +45,7 @@ def fill_rates(predictor: Predictor) -> dict[str, float]:
     """Give each feature the share of the sampled examples in which it had a value."""
     kinds = predictor.state.columns.in_use()
     sample = [x for state in predictor.states for x, _ in state.examples.decoded()]
-    filled = Counter(name for x in sample for name in pieces(x, kinds))
+    filled = Counter(name for x in sample for name in feature_groups(x, kinds))
     return {name: filled[name] / len(sample) if sample else _UNKNOWN_RATE for name in kinds}
 
 
@@ -76,7 +76,7 @@ def add_holdout(report: dict[str, Any], predictor: Predictor, holdout: Dataset) 
     """Put each model's scores on a hold-out in the report. List why any rows were left out."""
     state, unusable = predictor.state, []
     results = report["models"] | {"answer": report["answer"]}
-    metrics = {name: SCORES[report["task"]](window=1) for name in results}
+    metrics = {name: METRICS[report["task"]](window=1) for name in results}
     for prediction, label, problem in score_dataset(predictor, holdout):
         if problem:
             unusable.append(problem)

@@ -129,6 +129,8 @@ def _long_values(held: Any) -> Iterator[str]:
     """Give digests of the categories that were learned whole, and would be cut short now."""
     if isinstance(held, str) and len(held) >= _LONG_CATEGORY:
         yield blake2b(held.encode(), digest_size=16).hexdigest()
+    elif isinstance(held, str) and len(held) == 100 and held[83] == "…":
+        yield held[84:]  # Count tables kept only a term's start and this digest.
     elif isinstance(held, dict | list | tuple):
         for part in held.items() if isinstance(held, dict) else held:
             yield from _long_values(part)

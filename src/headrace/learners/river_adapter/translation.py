@@ -1,7 +1,5 @@
 """Events and labels as a River user would pass them, and River's answers as predictions."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +10,7 @@ from river import base, naive_bayes
 from river.feature_extraction import TFIDF, BagOfWords
 
 from headrace.learners import river_private
+from headrace.learners.class_names import class_key
 from headrace.learners.model import MAX_MAGNITUDE, NOISE, Features, RawPrediction
 from headrace.learners.river_adapter.building import last_step, steps
 
@@ -102,11 +101,11 @@ def _new_label(
             )
         if labels:
             return not any(labels.values())
-        return _class_key(name) in ([_class_key(positive)] if positive else ["true", "1"])
+        return class_key(name) in ([class_key(positive)] if positive else ["true", "1"])
     declared = getattr(classifier, "classes", None)  # As `river.compat` has them.
     if isinstance(declared, list) and name in declared:
         return name
-    key = _class_key(name)
+    key = class_key(name)
     label: bool | int | str = _BOOLEANS.get(name, name)
     with suppress(ValueError):
         label = int(key) if str(int(key)) == key and len(key) < 19 else label
@@ -116,9 +115,3 @@ def _new_label(
     if isinstance(label, str) or label in labels.values():
         label = min(0, *map(int, labels.values())) - 1
     return label
-
-
-def _class_key(name: str) -> str:
-    """Match classes as the stream's target does, whose code is in a layer above this one."""
-    folded = unicodedata.normalize("NFC", " ".join(name.casefold().split()))
-    return re.sub(r"^\+(\d+)(\.0*)?$", r"\1", folded)

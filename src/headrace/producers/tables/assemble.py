@@ -10,7 +10,8 @@ from headrace.errors import SourceError
 from headrace.features.inference import ColumnSample, holds_numbers
 from headrace.features.missing import na_is_code
 from headrace.features.schema import FEATURE_KINDS, ColumnFormat, Kind, Schema
-from headrace.features.values import PLAIN, class_name
+from headrace.features.values import PLAIN
+from headrace.learners.class_names import class_name
 from headrace.producers.byte_source import ByteSource, open_byte_source
 from headrace.producers.options import ReadOptions
 from headrace.producers.required import lacks

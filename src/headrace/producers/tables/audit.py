@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.features.leakage import MIN_ROWS, describe_leak, find_leaks
 from headrace.features.schema import Schema
-from headrace.features.values import folded, unsigned
+from headrace.learners.class_names import class_key
 
 
 def audit(events: Sequence[dict[str, Any]], schema: Schema, shuffled: bool) -> list[str]:
@@ -19,7 +19,7 @@ def audit(events: Sequence[dict[str, Any]], schema: Schema, shuffled: bool) -> l
     if schema.task == "classification":
         # Classes are numbered as they first appear, so any grouping by class rises.
         codes: dict[str, int] = {}
-        labels = [codes.setdefault(unsigned(folded(label)), len(codes)) for label in labels]
+        labels = [codes.setdefault(class_key(label), len(codes)) for label in labels]
     minority = len(labels) - max(Counter(labels).values())
     if not minority:
         return [f"every sampled row has the same {target!r}; if the rows are sorted, use --shuffle"]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from headrace.features.numbers import read_number
 from headrace.features.schema import ColumnFormat, Kind
-from headrace.features.values import Value, class_name, read_cell
+from headrace.features.values import Value, read_cell
+from headrace.learners.class_names import class_name
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
 

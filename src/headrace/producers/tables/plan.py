@@ -13,7 +13,7 @@ from headrace.features.inference import (
     recurring_word,
 )
 from headrace.features.schema import FEATURE_KINDS, Kind, Schema
-from headrace.features.values import class_name
+from headrace.learners.class_names import class_name
 from headrace.learners.model import MAX_CLASSES, Task
 from headrace.producers.options import ReadOptions
 from headrace.producers.tables.names import find_column, find_columns

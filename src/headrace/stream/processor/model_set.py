@@ -6,7 +6,6 @@ from itertools import repeat
 from typing import Any, cast
 
 from headrace import stored
-from headrace.features.values import class_name, folded
 from headrace.learners import registry, variants
 from headrace.learners.model import (
     Adapted,
@@ -30,7 +29,7 @@ from headrace.stream.processor.records import ModelPrediction, Prediction
 from headrace.stream.settings import Settings
 
 Scores = ClassificationMetrics | RegressionMetrics | UnsupervisedMetrics
-SCORES: dict[Task, Any] = {
+METRICS: dict[Task, Any] = {
     "classification": ClassificationMetrics,
     "regression": RegressionMetrics,
     "unsupervised": UnsupervisedMetrics,
@@ -60,7 +59,7 @@ class ModelSet:
         self.entries: dict[str, ModelEntry] = {}
         self.candidates: list[str] = []
         """The models that can lead, which are all but the baselines."""
-        self.answer: Scores = SCORES[task](settings.window)
+        self.answer: Scores = METRICS[task](settings.window)
         """The scores of whichever model led when each prediction was made."""
         self._window = settings.window
         self._adapted: dict[str, Adapted] = {}
@@ -93,7 +92,7 @@ class ModelSet:
 
     def name_positive(self, positive: str | None) -> None:
         for model in self._adapted.values():
-            model.positive = folded(class_name(positive)) if positive else None
+            model.positive = positive
 
     def drop_events(self) -> None:
         for model in self._adapted.values():
@@ -111,7 +110,7 @@ class ModelSet:
             self._last_prepared = x, self.steps.transform(x)
         return self._last_prepared[1]
 
-    def on_raw_events(self, name: str) -> Model | PipelineModel:
+    def with_pipeline(self, name: str) -> Model | PipelineModel:
         model = self.entries[name].model
         return PipelineModel(self.steps, model) if self.steps else model
 
@@ -209,7 +208,7 @@ class ModelSet:
     def forget_text(self, x: Features) -> None:
         """Drop a raw example's words and category values from the models that cannot unlearn."""
         for name, entry in self.entries.items():
-            unlearns = isinstance(self.on_raw_events(name), Counting)
+            unlearns = isinstance(self.with_pipeline(name), Counting)
             if isinstance(entry.model, HoldsText) and not unlearns:
                 entry.model.forget_text(x)
 
@@ -287,10 +286,10 @@ class ModelSet:
         name = variants.model_of(name)
         complete = registry.with_defaults(name, self.task, parameters)
         model = registry.create(name, self.task, complete, seed)
-        return ModelEntry(model, SCORES[self.task](self._window), complete, seed)
+        return ModelEntry(model, METRICS[self.task](self._window), complete, seed)
 
     def _scores(self, state: Any) -> Scores:
-        scores: Scores = SCORES[self.task](self._window)
+        scores: Scores = METRICS[self.task](self._window)
         scores.load(state)
         return scores
 

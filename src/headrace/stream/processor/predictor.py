@@ -42,7 +42,7 @@ class Predictor:
     def shards_running(self, model: str) -> list[tuple[State, Model | PipelineModel]]:
         sets = [each for each in model_sets_of(self.states) if model in each.entries]
         pairs = [(state, each) for state in self.states for each in sets if each is state.model_set]
-        return [(state, each.on_raw_events(model)) for state, each in pairs]
+        return [(state, each.with_pipeline(model)) for state, each in pairs]
 
     def predict_with(self, model: str, event: Features | dict[str, Any]) -> RawPrediction:
         """Average one model over the shards. Each reads an event's fields by its own columns."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from headrace.errors import ConfigError
 from headrace.features.groups import column_of
-from headrace.features.values import class_name, folded
 from headrace.learners import variants
+from headrace.learners.class_names import class_key
 from headrace.learners.model import Task
 from headrace.stream.processor.model_selection import resolve_models
 from headrace.stream.processor.model_set import ModelSet
@@ -123,7 +123,7 @@ def _set_threshold_policy(state: State) -> None:
     threshold_policy, model_set = state.threshold_policy, state.model_set
     if not (positive and model_set):
         state.threshold_policy, state.review_queue = None, {}
-    elif threshold_policy and folded(threshold_policy.positive) == folded(class_name(positive)):
+    elif threshold_policy and class_key(threshold_policy.positive) == class_key(positive):
         threshold_policy.budget = budget
         threshold_policy.ham = {
             name: ham for name, ham in threshold_policy.ham.items() if name in model_set.entries

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from headrace.learners import registry
 from headrace.stream.processor.metrics.verdicts import verdict_scores
-from headrace.stream.processor.model_set import SCORES, ModelSet, Scores
+from headrace.stream.processor.model_set import METRICS, ModelSet, Scores
 from headrace.stream.processor.publishing import summary
 from headrace.stream.processor.state import State
 from headrace.stream.processor.thresholds.review_queue import MAX_REVIEW_ITEMS
@@ -33,7 +33,7 @@ def report(states: Sequence[State]) -> dict[str, Any]:
     }
     if model_sets:
         whole["answer"] = summary(
-            SCORES[model_sets[0].task].pooled([each.answer for each in model_sets])
+            METRICS[model_sets[0].task].pooled([each.answer for each in model_sets])
         )
     if aside:
         whole["set_aside"] = aside
@@ -64,7 +64,7 @@ def pooled_scores(model_sets: Sequence[ModelSet]) -> dict[str, Scores]:
     for model_set in model_sets:
         for name, member in model_set.entries.items():
             parts.setdefault(name, []).append(member.scores)
-    return {name: SCORES[model_sets[0].task].pooled(each) for name, each in parts.items()}
+    return {name: METRICS[model_sets[0].task].pooled(each) for name, each in parts.items()}
 
 
 def set_aside(model_sets: Sequence[ModelSet]) -> dict[str, str]:

@@ -94,6 +94,9 @@ class State:
 
     def take_learning_from(self, other: "State") -> None:
         """Replace what was learned from the events. Counts and alerts stay as published."""
+        before = self.model_set.adapted if self.model_set else {}
+        for name, model in other.model_set.adapted.items() if other.model_set else ():
+            model.alerted = name in before and before[name].alerted and bool(model.fault)
         self.target, self.model_set, self.join = other.target, other.model_set, other.join
         self.threshold_policy, self.review_queue = other.threshold_policy, other.review_queue
         self.examples, self.diluted = other.examples, other.diluted

@@ -1,7 +1,6 @@
 """Reading labels, and inferring the task when nobody has named it."""
 
 import reprlib
-import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,8 @@ from headrace.features.inference import ColumnSample, infer_format, infer_task
 from headrace.features.missing import is_missing, na_is_code
 from headrace.features.packing import pack
 from headrace.features.schema import ColumnFormat
-from headrace.features.values import PLAIN, class_name, folded, is_blank, spell, to_number, unsigned
+from headrace.features.values import PLAIN, is_blank, spell, to_number
+from headrace.learners.class_names import class_key, class_name, folded
 from headrace.learners.model import MAX_CLASSES, MAX_MAGNITUDE, Features, Task
 
 WARM_UP = 200
@@ -142,8 +142,7 @@ def _number(format: ColumnFormat, raw: Any) -> float | None:
 
 
 def _keys(raw: Any) -> tuple[str, str]:
-    key = folded(class_name(raw))
-    return key, unsigned(unicodedata.normalize("NFC", key))
+    return folded(class_name(raw)), class_key(raw)
 
 
 _cached_keys = lru_cache(maxsize=MAX_CLASSES)(_keys)

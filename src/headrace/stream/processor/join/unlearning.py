@@ -26,7 +26,7 @@ def replace_label(
 ) -> None:
     unlearn(model_set, x, wrong, learned_by)
     exact = [
-        name for name in model_set.candidates if isinstance(model_set.on_raw_events(name), Counting)
+        name for name in model_set.candidates if isinstance(model_set.with_pipeline(name), Counting)
     ]
     wrong = right if wrong is None else wrong  # A word, from before the task was known.
     past = _rehearsal(state, wrong, right) if exact != model_set.candidates else []
@@ -41,7 +41,7 @@ def unlearn(model_set: ModelSet, x: Features, y: Any, learned_by: list[str]) -> 
     """Take an example back, and name the models that cannot give it up."""
     unable = []
     for name in filter(learned_by.__contains__, model_set.candidates):
-        if isinstance(model := model_set.on_raw_events(name), Counting):
+        if isinstance(model := model_set.with_pipeline(name), Counting):
             model.unlearn(x, y)
         else:
             unable.append(name)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from headrace.errors import suggest
-from headrace.features.values import folded
+from headrace.learners.class_names import class_key
 from headrace.learners.model import Label, Proba, likeliest
 from headrace.stream.processor.metrics.classification import ClassificationMetrics
 from headrace.stream.processor.model_set import ModelSet
@@ -74,7 +74,7 @@ class ThresholdPolicy(Struct):
     def misnamed(self, target: Target, learned: int) -> Alert | None:
         """Warn once. A lone class gets longer, as a whole mailbox of ham may come first."""
         patience = _PATIENCE if len(target.classes) > 1 else 10 * _PATIENCE
-        if self.warned or learned < patience or folded(self.positive) in target.classes:
+        if self.warned or learned < patience or target.known(self.positive):
             return None
         self.warned = True
         problem = f"no label so far is {self.positive!r}, so every verdict is unsure"
@@ -103,7 +103,9 @@ class ThresholdPolicy(Struct):
 
     def _count(self, decision: Decision, y: Label, change: int) -> bool:
         """Count a decision, unless it was made about another positive class. Say which."""
-        if folded(decision.positive) != folded(self.positive):
+        if decision.positive != self.positive and class_key(decision.positive) != class_key(
+            self.positive
+        ):
             return False
         said = {self.positive: "spam", UNSURE: UNSURE}.get(decision.verdict, "ham")
         cell = f"{'spam' if y == self.positive else 'ham'}_as_{said}"
