@@ -27,7 +27,7 @@ GIVEN = {
     "features": (["size", "noise", "colour"], "size,noise,colour"),
     "ignore": (["colour"], "colour"),
     "models": (["linear", "tree"], "linear,tree"),
-    "parameters": ({"tree": {"max_depth": [2, 3]}}, "tree.max_depth=2,3"),
+    "parameters": ({"tree": {"max_depth": [2, 3]}}, "tree.max_depth=2"),
     "seed": (7, "7"),
     "clip": (2.5, "2.5"),
     "select": (3, "3"),
@@ -68,8 +68,11 @@ def test_every_setting_has_help_and_is_tried_here():
 
 
 def test_every_setting_is_an_option_and_a_key_that_init_writes(tmp_path):
+    import pydantic  # noqa: F401  Once it is imported, cyclopts checks each value's type with it.
+
     data, config = write_csv(tmp_path / "s.csv", ROWS), tmp_path / "headrace.toml"
     options = [f"{each.option}={GIVEN[each.key][1]}" for each in SETTINGS]
+    options += ["--param", "tree.max_depth=3"]
     assert run_command(["init", str(data), "--config", str(config), *options]) == 0
     assert plain(load_config(config).streams["s"]) == RESOLVED
 
@@ -96,6 +99,15 @@ def test_every_setting_is_in_the_help(capsys):
         assert each.argument in signature.parameters
         assert f"\n{each.argument}\n    " in headrace.learn.__doc__
     assert signature.parameters["window"].default == 1_000
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [({"window": 0}, "^`window`: Expected"), ({"kinds": ["colour"]}, "^kinds takes a dictionary")],
+)
+def test_a_wrong_value_is_named_as_an_argument(given, message):
+    with pytest.raises(ConfigError, match=message):
+        headrace.learn(pd.DataFrame(ROWS), "y", **given)
 
 
 def test_a_wrong_argument_gets_the_nearest_right_one():

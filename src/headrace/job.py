@@ -92,7 +92,7 @@ class Job:
         kept = {name: old for name, old in base.parameters.items() if not models or name in models}
         table["parameters"] = kept | {
             name: {**kept.get(name, {}), **given} if isinstance(given, Mapping) else given
-            for name, given in self.settings.get("parameters", {}).items()
+            for name, given in dict(self.settings.get("parameters", {})).items()
         }
         settings = convert(table, Settings, where="options")
         settings.possible_tasks()

@@ -51,7 +51,8 @@ def _option(setting: Declaration) -> Any:
     if setting.key == "parameters":
         help = f"{setting.help} Repeat it for several, as in arf.n_models=5,10,20."
         syntax = Parameter(converter=_parameters, metavar="MODEL.NAME=VALUE", help=help)
-        return Annotated[tuple[str, ...], named, syntax]
+        # Pairs, as only a sequence may be repeated, and cyclopts may check the value's type.
+        return Annotated[tuple[Any, ...], named, syntax]
     if get_origin(setting.type) is tuple:
         help = f"{setting.help} Repeat it for several, or write A,B."
         return Annotated[setting.type, named, Parameter(converter=_listed, help=help)]
@@ -62,11 +63,11 @@ def _listed(hint: Any, tokens: Sequence[Token]) -> Any:
     return convert(hint, [part.strip() for token in tokens for part in token.value.split(",")])
 
 
-def _parameters(hint: Any, tokens: Sequence[Token]) -> dict[str, dict[str, object]]:
+def _parameters(hint: Any, tokens: Sequence[Token]) -> tuple[tuple[str, dict[str, object]], ...]:
     """Read `--param`.
 
     >>> given = ["arf.n_models=5,10", "arf.n_models=20", "arf.tau=.5", "tree.prune=false"]
-    >>> _parameters(dict, [Token(value=each) for each in given])
+    >>> dict(_parameters(tuple, [Token(value=each) for each in given]))
     {'arf': {'n_models': [5, 10, 20], 'tau': 0.5}, 'tree': {'prune': False}}
     """
     listed: dict[str, dict[str, list[object]]] = {}
@@ -77,10 +78,10 @@ def _parameters(hint: Any, tokens: Sequence[Token]) -> dict[str, dict[str, objec
             )
         values = listed.setdefault(match[1], {}).setdefault(match[2], [])
         values += [_value(text.strip()) for text in match[3].split(",")]
-    return {
-        model: {name: values if values[1:] else values[0] for name, values in given.items()}
+    return tuple(
+        (model, {name: values if values[1:] else values[0] for name, values in given.items()})
         for model, given in listed.items()
-    }
+    )
 
 
 def _value(text: str) -> object:

@@ -64,6 +64,8 @@ def split_arguments(given: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, An
         if get_origin(declared.type) is tuple:
             value = (value,) if isinstance(value, str | int | float) else tuple(value)
         if name == "kinds":
+            if not hasattr(value, "items"):
+                raise ConfigError("kinds takes a dictionary, such as {'zip': 'category'}")
             reading["kind"] = tuple(f"{column_name(label)}={kind}" for label, kind in value.items())
         elif hasattr(ReadOptions, name):
             if get_origin(declared.type) is tuple:
@@ -84,7 +86,7 @@ def in_python(message: str) -> str:
     >>> in_python("give --dates day-first or --dates month-first")
     "give dates='day-first' or dates='month-first'"
     """
-    return _OPTION.sub(_as_argument, message)
+    return _OPTION.sub(_as_argument, re.sub(r"^options\.(\w+):", r"`\1`:", message))
 
 
 def _as_argument(match: re.Match[str]) -> str:
