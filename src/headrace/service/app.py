@@ -120,6 +120,4 @@ def _add_operations(app: FastAPI, host: Host, metrics: Prometheus) -> None:
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException) and error.headers == {"Allow": "POST"}:
-        error.detail = f"{request.scope['path'].rpartition('/')[2]} takes a POST"
     return error_response(error)

@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from msgspec import json
+from starlette.types import Receive, Scope, Send
 
 from headrace.errors import HeadraceError
 from headrace.service import bodies
@@ -49,8 +50,11 @@ _EXPLAIN = {
 
 
 class _RawRoute(APIRoute):
-    def get_route_handler(self) -> Any:
-        return self.endpoint
+    """Its endpoint gets the bare request, with no dependencies to resolve and clean up."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 def add_post_routes(app: FastAPI, router: Router, metrics: Prometheus) -> dict[str, Any]:
@@ -58,6 +62,8 @@ def add_post_routes(app: FastAPI, router: Router, metrics: Prometheus) -> dict[s
     limiter = BodyLimiter(router.streams)
 
     async def respond(verb: Verb, request: Request) -> Response:
+        if request.method != "POST":
+            raise HttpError(405, f"{verb} takes a POST")
         stream = router.find(request.path_params["stream"], request.headers.get(SHARD_HEADER))
         data = await limiter.read(request, stream.name)
         try:

@@ -11,7 +11,7 @@ from headrace.stream.processor.records import Prediction, Status
 from headrace.stream.runtime.health import Trouble
 
 _RETRY = {"Retry-After": "1"}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 429: _RETRY, 503: _RETRY}
 
 
 class Receipt(Struct, omit_defaults=True):
