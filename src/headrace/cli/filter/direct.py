@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from msgspec import json, to_builtins
-from msgspec.structs import asdict
 
 from headrace.cli.filter.arguments import FilterOptions
 from headrace.cli.filter.output import WORDS_SHOWN, Reply
@@ -34,9 +33,15 @@ def ask_state(options: FilterOptions, id: str, fields: dict[str, str]) -> Reply:
     with closing(open_log(options.kafka, options.state, create=bool(options.learn))) as log:
         if not (options.learn or options.forget or options.keep):
             return _predict(read_states(log, options.stream), options, fields)
-        new = Settings(**asdict(mail_schema()), positive=SPAM) if options.learn else None
-        with borrow_task(log, options.stream, new) as task:
+        with borrow_task(log, options.stream, _new_filter() if options.learn else None) as task:
             return _submit(task, options, id, fields)
+
+
+def _new_filter() -> Settings:
+    mail = mail_schema()
+    return Settings(
+        target=mail.target, task=mail.task, id=mail.id, columns=mail.columns, positive=SPAM
+    )
 
 
 def _predict(states: Sequence[State], options: FilterOptions, fields: dict[str, str]) -> Reply:
