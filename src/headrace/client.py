@@ -29,7 +29,7 @@ class Client:
     def __init__(
         self, url: str | None = None, token: str | None = None, timeout: float = 30
     ) -> None:
-        """The defaults come from headrace_URL and HEADRACE_TOKEN."""
+        """The defaults come from HEADRACE_URL and HEADRACE_TOKEN."""
         self.url = url or os.environ.get("HEADRACE_URL") or DEFAULT_URL
         parts = urlsplit(self.url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
