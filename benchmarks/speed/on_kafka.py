@@ -23,6 +23,8 @@ from tests.support import until
 
 EVENTS_PER_SECOND = 1_000
 PACED_EVENTS = 4_000
+WARM_UP_EVENTS = 1_000
+"""A stream does some work only once, early on, such as inferring its columns."""
 SHARDS = 2
 _PATIENCE_SECONDS = 120
 
@@ -165,7 +167,7 @@ def run_once(contender: Callable, stream: Stream, kafka: str) -> Result:
     paced = min(PACED_EVENTS, len(events) // 2)
     with closing(Probe(kafka, 1)) as probe, contender(probe, stream):
         probe.burst([first])  # Its answer shows that the contender is running.
-        waits = probe.paced(events[:paced])[paced // 4 :]
+        waits = probe.paced(events[:paced])[min(WARM_UP_EVENTS, paced // 2) :]
         rate = probe.burst(events[paced:])
     percentiles = quantiles(waits, n=100, method="inclusive")
     return Result(stream.score(probe.predicted), rate, percentiles[49], percentiles[98])
@@ -173,9 +175,10 @@ def run_once(contender: Callable, stream: Stream, kafka: str) -> Result:
 
 def _sharded(workers: int, stream: Stream, kafka: str) -> float:
     events = _events(stream)
+    warm_up = min(WARM_UP_EVENTS, len(events) // 2)
     with closing(Probe(kafka, SHARDS)) as probe, headrace_serve("arf", workers, probe, stream):
-        probe.burst(events[:SHARDS])
-        return probe.burst(events[SHARDS:])
+        probe.burst(events[:warm_up])
+        return probe.burst(events[warm_up:])
 
 
 def _events(stream: Stream) -> list[bytes]:
