@@ -3,7 +3,7 @@ PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint kafka faults soak benchmarks textbook pins
+.PHONY: demo test lint kafka faults soak benchmarks pins
 
 demo: .venv/.installed
 	@$(BIN)/headrace demo
@@ -24,13 +24,10 @@ faults: .venv/.installed-dev
 	$(BIN)/python -m tests.faults $(ARGS)
 
 soak: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.soak $(ARGS)
+	$(BIN)/python -m benchmarks soak $(ARGS)
 
 benchmarks: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
-
-textbook: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.textbook $(ARGS)
 
 # Needs uv.
 pins:

@@ -1,10 +1,12 @@
 """Finding target leakage in a sample: columns that give the target away."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from headrace.features.schema import Schema
 
@@ -21,13 +23,14 @@ def find_leaks(
     if len(rows) < MIN_ROWS:
         return []
     step = len(rows) // _MAX_ROWS + 1
+    rows, labels = rows[::step], labels[::step]
     usable = [name for name, kind in schema.columns.items() if kind in ("number", "category")]
-    frame = pd.DataFrame(rows[::step], columns=usable[:_MAX_COLUMNS])
-    target = pd.Series(labels[::step])
-    numbers = [name for name in frame if schema.columns[str(name)] == "number"]
+    names = usable[:_MAX_COLUMNS]
     if schema.task == "classification":
-        return list(_class_leaks(frame, numbers, pd.Series(pd.factorize(target)[0])))
-    return list(_number_leaks(frame[numbers], target))
+        return [[name] for name in names if _decides_class(name, rows, labels, schema)]
+    numbers = [name for name in names if schema.columns[name] == "number"]
+    table = np.array([[row.get(name, np.nan) for name in numbers] for row in rows], float)
+    return list(_number_leaks(numbers, table, np.array(labels, float)))
 
 
 def describe_leak(names: Sequence[str], target: str | None) -> str:
@@ -36,41 +39,54 @@ def describe_leak(names: Sequence[str], target: str | None) -> str:
     return f"{subject} {verb} {target!r} away; if not known at the time of a prediction"
 
 
-def _class_leaks(
-    frame: pd.DataFrame, numbers: Sequence[object], labels: "pd.Series[Any]"
+def _decides_class(
+    name: str, rows: Sequence[dict[str, Any]], labels: Sequence[Any], schema: Schema
+) -> bool:
+    """Tell if a column's values, or ranges of values, each go with one class."""
+    pairs = [(row[name], label) for row, label in zip(rows, labels, strict=True) if name in row]
+    if len(pairs) < max(MIN_ROWS, len(rows) / 2):
+        return False
+    counts, class_of = Counter(label for _, label in pairs), dict(pairs)
+    if len(pairs) - max(counts.values()) < 10 or len(set(pairs)) > len(class_of):
+        return False
+    ranges = len(list(groupby(label for _, label in sorted(class_of.items()))))
+    is_number = schema.columns[name] == "number"
+    return len(class_of) <= len(pairs) / 10 or (is_number and ranges <= len(counts))
+
+
+def _number_leaks(
+    names: list[str], table: NDArray[np.float64], labels: NDArray[np.float64]
 ) -> Iterator[list[str]]:
-    """Find columns whose values, or ranges of values, each go with one class."""
-    for name, column in frame.items():
-        present = column.notna()
-        values, classes = column[present], labels[present].to_numpy()
-        if len(values) < max(MIN_ROWS, len(frame) / 2):
-            continue
-        counts = np.bincount(classes)
-        outside_majority = len(classes) - counts.max()
-        codes, distinct = pd.factorize(values, sort=True)
-        by_value = classes[np.lexsort((classes, codes))]
-        mixed_values = len(np.unique(codes * len(counts) + classes)) - len(distinct)
-        few_ranges = np.count_nonzero(np.diff(by_value)) < np.count_nonzero(counts)
-        simple = len(distinct) <= len(values) / 10 or (name in numbers and few_ranges)
-        if outside_majority >= 10 and not mixed_values and simple:
-            yield [str(name)]
-
-
-def _number_leaks(frame: pd.DataFrame, labels: "pd.Series[Any]") -> Iterator[list[str]]:
     """Find columns that rank rows as the target does, or else a few that add up to it."""
-    frame = frame.loc[:, (frame.count() >= 0.9 * len(frame)) & (frame.nunique() > 1)].dropna()
-    labels = labels[frame.index]
-    if frame.empty or len(frame) < MIN_ROWS or labels.nunique() < 2:
+    present = [column[~np.isnan(column)] for column in table.T]
+    kept = [
+        at
+        for at, each in enumerate(present)
+        if len(each) >= 0.9 * len(table) and each.min() < each.max()
+    ]
+    table = np.column_stack([table[:, kept], labels])
+    table = table[~np.isnan(table).any(axis=1)]
+    if not kept or len(table) < MIN_ROWS or table[:, -1].min() == table[:, -1].max():
         return
-    with np.errstate(all="ignore"):
-        alike = frame.rank().corrwith(labels.rank()).abs() > 0.999
-        table = np.column_stack([frame.to_numpy(float), labels.to_numpy(float)])
-        table = np.nan_to_num((table - table.mean(axis=0)) / table.std(axis=0))
-    if alike.any():
-        yield from ([str(name)] for name in frame.columns[alike])
-    elif len(frame) >= 3 * frame.shape[1]:
+    ranks = _standardized(np.apply_along_axis(_ranks, 0, table))
+    spearman = ranks[:, :-1].T @ ranks[:, -1] / len(table)
+    if alike := [[names[kept[at]]] for at in np.flatnonzero(np.abs(spearman) > 0.999)]:
+        yield from alike
+    elif len(table) >= 3 * len(kept):
+        table = _standardized(table)
         features, target = table[:, :-1], table[:, -1]
         weights = np.linalg.lstsq(features, target)[0]
-        terms = frame.columns[np.abs(weights) > 0.01]
+        terms = [names[kept[at]] for at in np.flatnonzero(np.abs(weights) > 0.01)]
         if np.mean((features @ weights - target) ** 2) < 1e-6 and 0 < len(terms) <= _MAX_TERMS:
-            yield list(terms)
+            yield terms
+
+
+def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Ties share their mean rank."""
+    _, at, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[at])
+
+
+def _standardized(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num((table - table.mean(axis=0)) / table.std(axis=0)))

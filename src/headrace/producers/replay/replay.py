@@ -21,7 +21,8 @@ from headrace.producers.source import Dataset, RowSource, bounded
 from headrace.stream import topics
 from headrace.stream.log.embedded.log import EmbeddedLog
 from headrace.stream.log.protocol import Log, Message, Offsets, TopicInfo, TopicPartition, Writer
-from headrace.stream.store.metadata import Metadata, metadata_record
+from headrace.stream.log.table import metadata_record
+from headrace.stream.store.metadata import Metadata
 
 
 class Replay:

@@ -9,8 +9,9 @@ from headrace.features.schema import FEATURE_KINDS, DateOrder, DecimalMark, Kind
 from headrace.producers.options import ReadOptions
 from headrace.producers.replay.bookmark import Bookmark
 from headrace.stream.log.protocol import Log, Message
+from headrace.stream.log.table import metadata_record
 from headrace.stream.processor.declared import stems
-from headrace.stream.store.metadata import Metadata, metadata_record
+from headrace.stream.store.metadata import Metadata
 
 
 class ReadingNote(Struct, frozen=True):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from headrace import stored
 from headrace.stream.log.protocol import Fetched, Log, Message, Offsets, TopicPartition
-from headrace.stream.store.metadata import Metadata, metadata_record
+from headrace.stream.log.table import metadata_record
+from headrace.stream.store.metadata import Metadata
 from headrace.stream.topics import INPUTS, owned_ids
 
 _SEGMENTS = 32

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from headrace.features.leakage import describe_leak, find_leaks
 from headrace.features.schema import Schema
 from headrace.stream.processor.records import Alert
 from headrace.stream.processor.state import State
@@ -23,8 +24,6 @@ def alerts(state: State) -> list[Alert]:
     changes = sum(before != after for before, after in pairwise(labels))
     if changes < _FEWEST_CHANGES and state.counts.learned < CHECKED_AT[-1]:
         return []
-    from headrace.features.leakage import describe_leak, find_leaks  # pandas is slow to import.
-
     # An example may be from before a column's kind was revised.
     rows = [
         {name: value for name, value in x.numbers.items() if kinds.get(name) == "number"}
