@@ -1,4 +1,4 @@
-"""All that `headrace inspect` knows about a stream, as the data that docs/inspect.md describes."""
+"""All that `headrace inspect` knows about a stream, as the data that docs/results.md describes."""
 
 from collections.abc import Sequence
 from functools import partial

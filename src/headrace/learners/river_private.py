@@ -29,7 +29,7 @@ __all__ = ["ADWIN", "Gaussian"]
 
 RIVER = version("river")
 _READABLE = ("0.27.",)
-"""The series of River whose native bytes this one reads. docs/storage.md says how to add one."""
+"""The series of River whose native bytes this one reads. To add one, see docs/development.md."""
 
 BYTES_PER_GAUSSIAN = 48  # A Hoeffding tree's leaf has one for each class and drawn input.
 _BYTES_PER_LEAF = 200

@@ -14,7 +14,7 @@ from headrace.stream.processor.thresholds.review_queue import MAX_REVIEW_ITEMS
 
 
 def report(states: Sequence[State]) -> dict[str, Any]:
-    """Build the report that docs/outputs.md describes."""
+    """Build the report that docs/results.md describes."""
     model_sets = model_sets_of(states)
     counts = [_counts(state) for state in states]
     scores, aside = pooled_scores(model_sets), set_aside(model_sets)

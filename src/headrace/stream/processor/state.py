@@ -22,7 +22,7 @@ from headrace.stream.settings import Settings
 
 
 class Counts(Struct):
-    """docs/outputs.md explains each."""
+    """docs/results.md explains each."""
 
     events: int = 0
     learned: int = 0
