@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 
 from tests.needs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "examples/README.md")]
+PAGES += sorted(ROOT.glob("docs/*.md"))
 
 
 def parse(page):
@@ -54,3 +55,15 @@ def test_the_paths_in_the_guides_to_the_source_exist(name):
     bases = (ROOT, ROOT / "src/headrace")
     assert paths
     assert [path for path in paths if not any((base / path).exists() for base in bases)] == []
+
+
+def test_the_pages_that_code_names_exist():
+    folders = ("src", "tests", "benchmarks", "broker", "examples")
+    missing = [
+        (str(file.relative_to(ROOT)), name)
+        for folder in folders
+        for file in sorted((ROOT / folder).rglob("*.py"))
+        for name in re.findall(r"\bdocs/[\w-]+\.md", file.read_text(encoding="utf-8"))
+        if not (ROOT / name).exists()
+    ]
+    assert missing == []
