@@ -3,13 +3,16 @@ PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint kafka faults soak benchmarks pins
+.PHONY: demo test test-long lint kafka faults soak benchmarks pins
 
 demo: .venv/.installed
 	@$(BIN)/headrace demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not long" $(ARGS)
+
+test-long: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist loadgroup -m long $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -29,6 +29,8 @@ SMALL_NODE = {
 def pytest_collection_modifyitems(items):
     """Keep the tests of Kafka in one process, so that they share a broker."""
     for item in items:
+        if "new_broker" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.long)  # It starts or stops a broker of its own.
         on_kafka = getattr(item, "callspec", None) and item.callspec.params.get("where") == "kafka"
         if on_kafka or "kafka" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("kafka"))

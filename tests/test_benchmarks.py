@@ -15,6 +15,8 @@ from benchmarks.speed.streams import Stream, read_stream
 from tests import needs
 from tests.support import rows
 
+pytestmark = pytest.mark.long
+
 PAGE = "docs/benchmarks.md"
 FAULT_RUN = """The processes' output is in /tmp/headrace-faults-1.
        2  kill -9 of a producer

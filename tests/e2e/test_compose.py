@@ -18,6 +18,8 @@ from headrace.client import Client
 from tests import needs
 from tests.support import running, until
 
+pytestmark = pytest.mark.long
+
 COMPOSE = needs.ROOT / "docker-compose.yml"
 
 

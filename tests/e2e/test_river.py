@@ -17,6 +17,8 @@ from headrace.stream.log.scan import scan
 from tests import needs, own_models
 from tests.support import headrace, options_for, rows, running, until, write_csv
 
+pytestmark = pytest.mark.long
+
 ROWS, KILLED_AT = 400, 300
 
 

@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests import needs
 from tests.support import (
     headrace,
@@ -15,6 +17,8 @@ from tests.support import (
     until,
     write_csv,
 )
+
+pytestmark = pytest.mark.long
 
 
 def test_a_service_learns_replays_and_resumes_after_a_stop(data, where, log, name):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support import headrace, headrace_json, rows, running, until, write_csv
 
+pytestmark = pytest.mark.long
+
 OPTIONS = ["--target", "y", "--model", "gaussian-nb", "--label-delay", "10"]
 
 

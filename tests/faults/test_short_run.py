@@ -2,7 +2,7 @@ import pytest
 
 from tests.faults.run import fault_run, short
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("faults")]
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ from headrace.stream.topics import checkpoints
 from tests.service.running import learn_bodies, start_service
 from tests.support import append, headrace, learn_waiting, published, rows, send, serving, until
 
+pytestmark = pytest.mark.long
+
 TABLE = {"target": "y", "models": ["gaussian-nb"]}
 SETTINGS = Settings(target="y", models=("gaussian-nb",))
 LEARN = {"features": {"size": 1}, "label": "big"}

@@ -88,6 +88,7 @@ def scrape(folder, target):
             prometheus.kill()
 
 
+@pytest.mark.long
 def test_a_kill_under_load_loses_no_request_that_got_a_200(tmp_path, where, log, name):
     config = where | {"group": name, "session_seconds": 6, "streams": {name: PARCELS}}
     acknowledged, sent, ids = [], [], count()

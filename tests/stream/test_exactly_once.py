@@ -21,6 +21,8 @@ from tests.faults import readers
 from tests.stream.crashing import TASKS, eventful, live, settings_for
 from tests.support import learn_waiting, raw, until
 
+pytestmark = pytest.mark.long
+
 
 def filled(folder):
     log = EmbeddedLog(folder)

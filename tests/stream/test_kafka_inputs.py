@@ -79,6 +79,7 @@ def test_a_topic_made_anew_between_refreshes_is_read_once_from_its_start(
 
 
 @pytest.mark.parametrize("shards", [(1, 2, 2, 2), (1, 1, 2, 1), (2, 2, 1, 1)])
+@pytest.mark.long
 def test_resharding_does_not_carry_positions_into_a_topic_made_anew(
     cluster, user, name, settings, shards
 ):
