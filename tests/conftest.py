@@ -31,8 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "new_broker" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.long)  # It starts or stops a broker of its own.
-        on_kafka = getattr(item, "callspec", None) and item.callspec.params.get("where") == "kafka"
-        if on_kafka or "kafka" in getattr(item, "fixturenames", ()):
+        where = item.callspec.params.get("where") if hasattr(item, "callspec") else None
+        if where in ("kafka", "confluent") or "kafka" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("kafka"))
         elif "two_brokers" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("two_brokers"))
@@ -61,6 +61,12 @@ def kafka(request):
     broker = request.getfixturevalue("new_broker")()
     broker.start()
     return broker.address
+
+
+@pytest.fixture(params=["kafka-python", "confluent"])
+def each_client(request, monkeypatch):
+    """For `usefixtures`, which sets it up before any fixture that opens a log."""
+    monkeypatch.setenv("HEADRACE_KAFKA_CLIENT", request.param)
 
 
 @pytest.fixture
@@ -102,10 +108,20 @@ def two_brokers(_two_nodes):
     return first, second
 
 
-@pytest.fixture(params=["embedded", "kafka"])
-def where(request, tmp_path):
+def pytest_generate_tests(metafunc):
+    if "where" in metafunc.fixturenames:
+        in_contract = metafunc.definition.path.parent.name == "contract"
+        confluent = [pytest.param("confluent", marks=pytest.mark.long)] if in_contract else []
+        logs = ["embedded", "kafka", *confluent]
+        metafunc.parametrize("where", logs, indirect=True)
+
+
+@pytest.fixture
+def where(request, tmp_path, monkeypatch):
     """The keywords that choose a log, as `open_log` and a configuration take them."""
-    if request.param == "kafka":
+    if request.param == "confluent":
+        monkeypatch.setenv("HEADRACE_KAFKA_CLIENT", "confluent")
+    if request.param != "embedded":
         return {"kafka": request.getfixturevalue("kafka"), "state": None}
     return {"kafka": None, "state": str(tmp_path / "state")}
 

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import __main__ as command
 from benchmarks import faults, moa, page, spam
 from benchmarks.common import Options, take_turns
-from benchmarks.speed import on_kafka, throughput
+from benchmarks.speed import clients, on_kafka, throughput
 from benchmarks.speed.streams import Stream, read_stream
 from tests import needs
 from tests.support import rows
@@ -103,6 +103,14 @@ def test_a_model_has_one_score_however_it_is_run(case, monkeypatch):
     rivers, ours = throughput.beside_river(case, Options(rows=200, repeats=1))
     assert " or " not in rivers[2] + ours[2]
     assert float(rivers[2]) == pytest.approx(float(ours[2]), rel=0.25)
+
+
+def test_fast_forest_has_one_score_on_every_log_and_client(kafka, monkeypatch):
+    needs.data("streams")
+    monkeypatch.setattr(gc, "set_threshold", lambda _: None)
+    monkeypatch.setattr(logging.getLogger("headrace"), "handlers", [])
+    [found] = page.read_tables(clients.compare_clients(kafka, Options(rows=200, repeats=1)))
+    assert len(found) == 3 and len({row["Accuracy"] for row in found}) == 1
 
 
 def test_the_same_model_gives_the_same_answers_in_both_consumers(kafka):

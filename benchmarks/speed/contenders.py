@@ -8,6 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from river.feature_extraction import BagOfWords
 
@@ -67,7 +68,9 @@ def learner_alone(name: str, stream: Stream) -> Result:
     return Result(stream.score(predictions), rate)
 
 
-def headrace_run(name: str, parameters: Mapping[str, Any], stream: Stream) -> Result:
+def headrace_run(
+    name: str, parameters: Mapping[str, Any], stream: Stream, kafka: str | None = None
+) -> Result:
     """Time the whole command, in this process so that its imports are done."""
     options = ["--target=label", f"--task={stream.task}", f"--model={name}", "--json"]
     options += [f"--kind={column}={stream.kind}" for column in stream.features]
@@ -79,7 +82,8 @@ def headrace_run(name: str, parameters: Mapping[str, Any], stream: Stream) -> Re
     ):
         file, state = folder / "speed.csv", folder / "state"
         stream.rows.to_csv(file, index=False)
-        rate = _rate(lambda: main(["run", str(file), f"--state={state}", *options]), stream)
+        options += [f"--kafka={kafka}", f"--name={uuid4().hex}"] if kafka else [f"--state={state}"]
+        rate = _rate(lambda: main(["run", str(file), *options]), stream)
     report = json.loads(out.getvalue() or "{}")
     if report.get("learned") != len(stream.labels) or report.get("set_aside"):
         raise RuntimeError(f"{name} did not learn every row:\n{err.getvalue()}")

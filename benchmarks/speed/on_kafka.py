@@ -16,6 +16,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.common import Options, real_kafka, scratch, take_turns
 from benchmarks.page import ratio, score, spread, table
+from benchmarks.speed.clients import compare_clients
 from benchmarks.speed.streams import Stream, read_stream
 from tests.needs import ROOT
 from tests.service.running import start_service
@@ -140,6 +141,7 @@ def measure(options: Options) -> Iterator[str]:
     with real_kafka(options.kafka) as kafka:
         runs = {names: partial(run_once, way, stream, kafka) for names, way in CONTENDERS.items()}
         results = take_turns(runs, options.repeats)
+        clients = compare_clients(kafka, options)
     plain = [each.events_per_second for each in next(iter(results.values()))]
     rows = []
     for names, rounds in results.items():
@@ -149,6 +151,7 @@ def measure(options: Options) -> Iterator[str]:
         rows.append([*names, score(median(accuracies), classifies=True), *speed, *latency])
     header = ["Program", "Model", "Accuracy", "Events a second", "Ratio", "p50 ms", "p99 ms"]
     yield table(header, rows)
+    yield clients
 
 
 def measure_workers(options: Options) -> Iterator[str]:

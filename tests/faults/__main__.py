@@ -1,4 +1,4 @@
-"""`make faults`."""
+"""`make faults`. HEADRACE_KAFKA_CLIENT chooses the client, as for any command."""
 
 import sys
 from argparse import ArgumentParser

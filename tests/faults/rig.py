@@ -1,5 +1,6 @@
 """Workers and producers as real processes, on files that keep growing."""
 
+import os
 import re
 import subprocess
 import sys
@@ -137,6 +138,7 @@ class Rig:
                 env={
                     "PYTHONPATH": str(needs.ROOT),
                     "HOME": str(home),
+                    "HEADRACE_KAFKA_CLIENT": os.environ.get("HEADRACE_KAFKA_CLIENT", ""),
                 },
                 stdout=output,
                 stderr=output,

@@ -33,6 +33,7 @@ from tests.support import (
 PASSWORD = "correct-horse-battery"
 
 
+@pytest.mark.usefixtures("each_client")
 def test_compressed_batches_and_tombstones_are_read_and_aborted_records_are_not(
     kafka, cluster, name
 ):
@@ -124,6 +125,9 @@ def secured(new_broker, tmp_path_factory):
     command = [needs.program("openssl"), *request, *names, "-keyout", key, "-out", cert]
     subprocess.run(command, check=True, capture_output=True)
     both.write_text(key.read_text() + cert.read_text())
+    lock = ["openssl", "pkey", "-in", key, "-aes256", "-passout", f"pass:{PASSWORD}"]
+    locked = folder / "locked.pem"
+    locked.write_text(subprocess.check_output(lock, text=True) + cert.read_text())
 
     broker = new_broker()
     sasl, mutual = broker.add_listener("SASL", "SASL_SSL"), broker.add_listener("MUTUAL", "SSL")
@@ -148,6 +152,10 @@ def secured(new_broker, tmp_path_factory):
         "plain": (sasl, login),
         "scram": (sasl, login | {"MECHANISM": "scram-sha-512"}),
         "certificate": (mutual, {"CA_FILE": cert, "CERT_FILE": cert, "KEY_FILE": key}),
+        "key with certificate": (
+            mutual,
+            {"CA_FILE": cert, "CERT_FILE": locked, "KEY_PASSWORD": PASSWORD},
+        ),
         "wrong password": (sasl, login | {"PASSWORD": f"not-{PASSWORD}"}),
         "untrusted broker": (sasl, login | {"CA_FILE": ""}),
     }
@@ -161,10 +169,11 @@ def connecting(secured, case):
 
 
 @pytest.mark.xdist_group("secured")
-@pytest.mark.parametrize("case", ["plain", "scram", "certificate"])
-def test_a_secured_cluster_works_with_secrets_from_the_environment(secured, case, tmp_path):
+@pytest.mark.parametrize("case", ["plain", "scram", "certificate", "key with certificate"])
+@pytest.mark.usefixtures("each_client")
+def test_a_secured_cluster_works_with_secrets_from_the_environment(secured, case, tmp_path, name):
     address, environment = connecting(secured, case)
-    data = write_csv(tmp_path / f"{case}.csv", rows(40))
+    data = write_csv(tmp_path / f"{name}.csv", rows(40))
     arguments = ["run", data, "--target", "y", "--model", "linear", "--kafka", address]
     assert headrace_json(*arguments, env=environment)["learned"] == 40
 

@@ -64,6 +64,7 @@ def test_a_topic_made_anew_between_runs_is_read_once_from_its_start(cluster, use
     assert [alert["kind"] for alert in published(cluster, f"{name}.alerts")] == ["reset"]
 
 
+@pytest.mark.usefixtures("each_client")
 def test_a_topic_made_anew_between_refreshes_is_read_once_from_its_start(
     cluster, user, name, settings, monkeypatch
 ):
@@ -126,6 +127,7 @@ class RawKey(str):
 
 
 @pytest.mark.parametrize("codec", [None, "zstd"])
+@pytest.mark.usefixtures("each_client")
 def test_a_header_key_that_is_not_utf8_costs_only_its_record(
     kafka, cluster, user, name, settings, codec
 ):
@@ -142,6 +144,7 @@ def test_a_header_key_that_is_not_utf8_costs_only_its_record(
     assert "key is not UTF-8" in rejected[0]["reason"]
 
 
+@pytest.mark.usefixtures("each_client")
 def test_an_undecodable_record_stays_in_its_partition_and_transaction(
     kafka, cluster, user, name, settings
 ):
@@ -211,6 +214,7 @@ def test_a_batch_with_a_bad_checksum_is_never_skipped(cluster, user, name, setti
         raw(cluster, name)
 
 
+@pytest.mark.usefixtures("each_client")
 def test_compressed_records_are_polled_within_a_bound_in_bytes_and_once_each(cluster, user, name):
     values = [bytes([n]) * 900_000 for n in range(40)]
     user.create(name)
@@ -244,6 +248,7 @@ def test_a_missing_topic_blocks_the_source_until_it_comes(cluster, user, name, s
         assert task.source.blocked is None
 
 
+@pytest.mark.usefixtures("each_client")
 def test_a_deleted_topic_is_named(cluster, user, name):
     cluster.create({name: Retention.RECENT}, 1)
     with closing(cluster.writer(name)) as writer:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from headrace.errors import ConfigError, FencedError, LogError, OutOfRangeError,
 T = TypeVar("T")
 
 REQUEST_SECONDS = 10
+_CLIENTS = ("kafka-python", "confluent")
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _FENCED = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
@@ -66,16 +68,27 @@ def data_settings(settings: dict[str, Any], connections: type | None = None) -> 
 
 
 def replication_factor() -> int | None:
-    value = _variable("REPLICATION_FACTOR")
+    value = variable("REPLICATION_FACTOR")
     if value and not re.fullmatch(r"[1-9][0-9]?", value):
         raise ConfigError(f"HEADRACE_KAFKA_REPLICATION_FACTOR must be 1 to 99, not {value!r}")
     return int(value) if value else None
 
 
+def uses_confluent() -> bool:
+    name = (variable("CLIENT") or "kafka-python").lower()
+    if name not in _CLIENTS:
+        raise ConfigError(f"HEADRACE_KAFKA_CLIENT cannot be {name!r}; {suggest(name, _CLIENTS)}")
+    if name == "confluent" and not find_spec("confluent_kafka"):
+        raise ConfigError(
+            "HEADRACE_KAFKA_CLIENT=confluent needs an extra: pip install 'headrace[confluent]'"
+        )
+    return name == "confluent"
+
+
 def _security() -> dict[str, Any]:
     """A password implies TLS unless the protocol says otherwise, so it cannot leak by default."""
-    username, password = _variable("USERNAME"), _variable("PASSWORD")
-    ca_file, cert_file = _variable("CA_FILE"), _variable("CERT_FILE")
+    username, password = variable("USERNAME"), variable("PASSWORD")
+    ca_file, cert_file = variable("CA_FILE"), variable("CERT_FILE")
     implied = "SASL_SSL" if username or password else "SSL" if ca_file or cert_file else "PLAINTEXT"
     protocol = _choice("PROTOCOL", _PROTOCOLS, implied)
     settings: dict[str, Any] = {"security_protocol": protocol}
@@ -90,19 +103,19 @@ def _security() -> dict[str, Any]:
         try:
             context = settings["ssl_context"] = ssl.create_default_context(cafile=ca_file)
             if cert_file:
-                key_password = _variable("KEY_PASSWORD") or ""
-                context.load_cert_chain(cert_file, _variable("KEY_FILE"), key_password)
+                key_password = variable("KEY_PASSWORD") or ""
+                context.load_cert_chain(cert_file, variable("KEY_FILE"), key_password)
         except OSError as error:
             raise ConfigError(f"cannot load the TLS files of HEADRACE_KAFKA_*: {error}") from None
     return settings
 
 
-def _variable(name: str) -> str | None:
+def variable(name: str) -> str | None:
     return os.environ.get(f"HEADRACE_KAFKA_{name}") or None
 
 
 def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
-    value = (_variable(name) or default).upper()
+    value = (variable(name) or default).upper()
     if value not in choices:
         raise ConfigError(f"HEADRACE_KAFKA_{name} cannot be {value!r}; {suggest(value, choices)}")
     return value

@@ -24,9 +24,11 @@ from headrace.stream.log.protocol import (
     OffsetRange,
     OffsetRanges,
     Offsets,
+    Reader,
     Retention,
     TopicInfo,
     TopicPartition,
+    Writer,
     why_unavailable,
 )
 
@@ -39,6 +41,7 @@ class KafkaLog(Log):
         self._settings = client.connection_settings(servers)
         self._servers = servers
         self._replication_factor = client.replication_factor()
+        self._confluent = client.uses_confluent()
         try:
             self._admins = AdminPool(self._settings)
         except LogError as error:
@@ -94,10 +97,18 @@ class KafkaLog(Log):
 
         return self._admins.call(f"list the offsets of {listed(tps)}", request) if tps else {}
 
-    def reader(self, positions: Offsets) -> KafkaReader:
+    def reader(self, positions: Offsets) -> Reader:
+        if self._confluent:
+            from headrace.stream.log.kafka.confluent.reader import FallbackReader
+
+            return FallbackReader(self._settings, positions)
         return KafkaReader(self._settings, positions)
 
-    def writer(self, name: str) -> KafkaWriter:
+    def writer(self, name: str) -> Writer:
+        if self._confluent:
+            from headrace.stream.log.kafka.confluent.writer import ConfluentWriter
+
+            return ConfluentWriter(self, self._settings, name)
         return KafkaWriter(self, client.data_settings(self._settings), name)
 
     def trim(self, tp: TopicPartition, below: int) -> None:

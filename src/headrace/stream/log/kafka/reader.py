@@ -10,7 +10,7 @@ from headrace.stream.log.kafka.client import close_within, data_settings, listed
 from headrace.stream.log.kafka.undecodable import RepairingConnections
 from headrace.stream.log.protocol import Fetched, Message, Offsets, Reader, TopicPartition
 
-_MAX_POLL_BYTES = 16_000_000
+MAX_POLL_BYTES = 16_000_000
 _POLL_SLICE = 250
 _REPAIR_RECORDS = 100_000
 """Repairing is slower, so it ends after so many records, until the next failure."""
@@ -65,7 +65,7 @@ class KafkaReader(Reader):
     def _poll(self, limit: int, timeout: float) -> list[Fetched]:
         """Take a slice at a time, as the consumer bounds only compressed bytes."""
         fetched: list[Fetched] = []
-        room = _MAX_POLL_BYTES
+        room = MAX_POLL_BYTES
         while limit and room > 0:
             wanted = min(limit, _POLL_SLICE)
             polled = self._consumer.poll(0 if fetched else timeout * 1_000, max_records=wanted)

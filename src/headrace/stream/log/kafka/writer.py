@@ -1,42 +1,33 @@
 """Writing to Kafka in transactions."""
 
+from abc import abstractmethod
 from typing import Any
 
 from kafka import KafkaProducer
 
 from headrace.errors import LogError
 from headrace.stream.log.kafka.client import close_within, listed, plain_errors, within
-from headrace.stream.log.protocol import Batch, Log, Offsets, TopicPartition, why_unavailable
+from headrace.stream.log.protocol import (
+    Batch,
+    Log,
+    Offsets,
+    TopicPartition,
+    Writer,
+    why_unavailable,
+)
 
 MAX_MESSAGE_BYTES = 8 * 2**20
+BATCH_BYTES = 256 * 1_024
 DELIVERY_SECONDS = 20
 TRANSACTION_SECONDS = 30
 _ELECTION_SECONDS = 5
 
 
-class KafkaWriter:
-    """Only one batch is ever in flight, which bounds memory: the producer itself would not."""
+class TimeLimitedWriter(Writer):
+    """Either client's writer. A commit gives up in time, and names a partition that is gone."""
 
-    def __init__(self, log: Log, settings: dict[str, Any], name: str) -> None:
+    def __init__(self, log: Log) -> None:
         self._log = log
-        with plain_errors(f"take over {name}"):
-            self._producer = KafkaProducer(
-                **settings,
-                transactional_id=name,
-                transaction_timeout_ms=TRANSACTION_SECONDS * 1_000,
-                delivery_timeout_ms=DELIVERY_SECONDS * 1_000,
-                max_block_ms=DELIVERY_SECONDS * 1_000,
-                max_request_size=MAX_MESSAGE_BYTES,
-                batch_size=256 * 1_024,
-                linger_ms=20,
-                # Each transaction waits out the last one's markers in sleeps of this length.
-                retry_backoff_ms=1,
-            )
-        try:
-            within(TRANSACTION_SECONDS, f"take over {name}", self._producer.init_transactions)
-        except Exception:
-            self.close()
-            raise
 
     def commit(self, batch: Batch) -> Offsets:
         batch = {tp: messages for tp, messages in batch.items() if messages}
@@ -46,6 +37,45 @@ class KafkaWriter:
             lambda: self._transact(batch),
             lambda waited: self._require_available(batch, waited),
         )
+
+    @abstractmethod
+    def _transact(self, batch: Batch) -> Offsets: ...
+
+    def _require_available(self, batch: Batch, waited: float) -> None:
+        """The producer would retry in a tight loop until it timed out, and not say what for."""
+        try:
+            topics = self._log.describe({tp.topic for tp in batch})
+        except LogError:
+            return
+        if waited < _ELECTION_SECONDS:
+            topics = {name: info._replace(leaderless=frozenset()) for name, info in topics.items()}
+        if reason := why_unavailable(batch, topics):
+            raise LogError(f"cannot commit: {reason}")
+
+
+class KafkaWriter(TimeLimitedWriter):
+    """Only one batch is ever in flight, which bounds memory: the producer itself would not."""
+
+    def __init__(self, log: Log, settings: dict[str, Any], name: str) -> None:
+        super().__init__(log)
+        with plain_errors(f"take over {name}"):
+            self._producer = KafkaProducer(
+                **settings,
+                transactional_id=name,
+                transaction_timeout_ms=TRANSACTION_SECONDS * 1_000,
+                delivery_timeout_ms=DELIVERY_SECONDS * 1_000,
+                max_block_ms=DELIVERY_SECONDS * 1_000,
+                max_request_size=MAX_MESSAGE_BYTES,
+                batch_size=BATCH_BYTES,
+                linger_ms=20,
+                # Each transaction waits out the last one's markers in sleeps of this length.
+                retry_backoff_ms=1,
+            )
+        try:
+            within(TRANSACTION_SECONDS, f"take over {name}", self._producer.init_transactions)
+        except Exception:
+            self.close()
+            raise
 
     def close(self) -> None:
         # No abort: it can hang, and the next writer of this name or the time-out does it anyway.
@@ -62,17 +92,6 @@ class KafkaWriter:
         ends = {tp: _delivered(tp, futures) for tp, futures in sent.items()}
         self._producer.commit_transaction()
         return ends
-
-    def _require_available(self, batch: Batch, waited: float) -> None:
-        """The producer would retry in a tight loop until it timed out, and not say what for."""
-        try:
-            topics = self._log.describe({tp.topic for tp in batch})
-        except LogError:
-            return
-        if waited < _ELECTION_SECONDS:
-            topics = {name: info._replace(leaderless=frozenset()) for name, info in topics.items()}
-        if reason := why_unavailable(batch, topics):
-            raise LogError(f"cannot commit: {reason}")
 
 
 def _delivered(tp: TopicPartition, futures: list[Any]) -> int:

@@ -1,0 +1,1 @@
+"""A faster reader and writer on confluent-kafka, which wraps librdkafka. It is an extra."""
