@@ -82,10 +82,9 @@ def add_holdout(report: dict[str, Any], predictor: Predictor, holdout: Dataset) 
             unusable.append(problem)
         elif label is not None or not state.settings.target:
             given = prediction.models | {"answer": prediction.models[prediction.model or ""]}
+            y, last_label = state.target.peek(label), given.get("last-label", ABSTENTION).value
             for name, each in given.items():
-                metrics[name].update(
-                    state.target.peek(label), each, given.get("last-label", ABSTENTION).value
-                )
+                metrics[name].update(y, each, last_label)
     for name, result in results.items():
         result["holdout"] = metrics[name].total()
     return unusable

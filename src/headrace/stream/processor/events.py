@@ -37,7 +37,8 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
     target = state.settings.target
     label = state.target.checked(fields.pop(target, None)) if target else None
     id, unique = ids.own_id(state, input, fields)
-    sampled_as = (id or ids.numbered(state, state.counts.events, 1)[0]).removeprefix(ids.RESERVED)
+    id_or_number = id or ids.numbered(state, state.counts.events, 1)[0]
+    sampled_as = id_or_number.removeprefix(ids.RESERVED)
     try:
         x, update = state.columns.encode(fields, infer=infer)
     except MisfitError as misfit:
@@ -59,8 +60,7 @@ def _take_event(state: State, input: Input, fields: dict[str, Any], infer: bool 
     # A caller that is told the id of what it has taught may want to take it back.
     remembered = unique or (ids.is_answered(input) and (label is not None or target is None))
     if id is None:
-        [number] = ids.numbered(state, state.counts.events, 1)
-        if label is None and state.join.has_unique(number):
+        if label is None and state.join.has_unique(id_or_number):
             ids.reserve(state)  # An earlier release took that id without reserving.
         id, unique = ids.numbered(state, state.counts.events, 1, remembered)[0], remembered
     else:
